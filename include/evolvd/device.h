@@ -1,0 +1,47 @@
+/* Devices, and the streams through which workers use them. */
+#ifndef EVOLVD_DEVICE_H
+#define EVOLVD_DEVICE_H
+
+#include "evolvd/error.h"
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum ev_device_kind { EV_DEVICE_CPU, EV_DEVICE_CUDA } ev_device_kind;
+
+enum { EV_MAX_DEVICES = 32 };
+
+typedef struct ev_device {
+    ev_device_kind kind;
+    int ordinal;           /* CUDA's number for it; 0 for the CPU */
+    char name[16];         /* "cpu", "cuda:0" */
+    char description[256]; /* the GPU's name, or the CPU's vector instructions */
+    uint64_t memory_bytes;
+} ev_device;
+
+/* A worker's way to a device. One thread uses it at a time, not always the same one. Every kernel
+ * call has finished when it returns, so that a task may take its next step on another stream. */
+typedef struct ev_stream {
+    const ev_device *device;
+    struct ev_cuda_stream *cuda; /* the CUDA stream and its scratch memory; NULL on the CPU */
+} ev_stream;
+
+void ev_cpu_describe(ev_device *device);
+
+/* False in a build made without nvcc. */
+bool ev_cuda_compiled(void);
+
+/* Fills `devices` with the usable GPUs. When there are none, `reason` says why. */
+size_t ev_cuda_list(ev_device *devices, size_t capacity, ev_error *reason);
+
+/* `device` must outlive the stream. */
+bool ev_stream_open(const ev_device *device, ev_stream *stream, ev_error *error);
+void ev_stream_close(ev_stream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

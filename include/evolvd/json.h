@@ -1,0 +1,34 @@
+/* The JSON shapes and conversions that every layer shares. Results are new references. */
+#ifndef EVOLVD_JSON_H
+#define EVOLVD_JSON_H
+
+#include "evolvd/memory.h"
+
+#include <jansson.h>
+
+/* null for NaN and the infinities, which json_real refuses. */
+json_t *ev_json_number(double value);
+json_t *ev_json_numbers(const double *values, size_t count);
+json_t *ev_json_strings(char *const *strings, size_t count);
+
+/* Passes `value` through, reporting a NULL as lack of memory. */
+json_t *ev_json_checked(json_t *value, ev_error *error);
+
+/* Each takes over `value`, which may be NULL, even on failure. */
+bool ev_json_set(json_t *object, const char *key, json_t *value, ev_error *error);
+bool ev_json_push(json_t *array, json_t *value, ev_error *error);
+
+/* Reads an array of exactly `count` numbers; EV_ERR_DAMAGED otherwise. */
+bool ev_json_read_numbers(const json_t *array, double *out, size_t count, ev_error *error);
+
+/* Appends compact text whose numbers read back exactly; failure marks the buffer. */
+void ev_json_write(const json_t *value, ev_buffer *out);
+
+/* {code, message}, with field, row, column and hint where they are set. */
+json_t *ev_error_to_json(const ev_error *error);
+
+/* Appends {code, message}, and `column` unless NULL, to `warnings`, which may be NULL. */
+bool ev_warn(json_t *warnings, ev_error *error, const char *code, const char *column,
+             const char *format, ...) EV_PRINTF(5);
+
+#endif

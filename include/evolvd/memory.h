@@ -1,0 +1,67 @@
+/* Checked allocation, and growable byte buffers with a matching reader. */
+#ifndef EVOLVD_MEMORY_H
+#define EVOLVD_MEMORY_H
+
+#include "evolvd/error.h"
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* `count` zeroed items, released with free(). Succeeds for a count of zero. */
+void *ev_allocate(size_t count, size_t item_size, ev_error *error);
+#define EV_NEW(type, count, error) ((type *)ev_allocate(count, sizeof(type), error))
+
+/* An owned copy of `count` items. */
+void *ev_duplicate(const void *items, size_t count, size_t item_size, ev_error *error);
+char *ev_duplicate_text(const char *text, ev_error *error);
+
+#define EV_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+static inline size_t ev_min_size(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline size_t ev_max_size(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+/* Borrowed bytes. */
+typedef struct ev_bytes {
+    const void *data;
+    size_t size;
+} ev_bytes;
+
+/* Starts as {0}. A failed append makes later ones do nothing, so that a writer checks once, with
+ * ev_buffer_check. After any append, a NUL that `size` does not count follows the contents. */
+typedef struct ev_buffer {
+    char *data;
+    size_t size;
+    size_t capacity;
+    bool failed;
+} ev_buffer;
+
+void ev_buffer_append(ev_buffer *buffer, const void *data, size_t size);
+void ev_buffer_printf(ev_buffer *buffer, const char *format, ...) EV_PRINTF(2);
+bool ev_buffer_check(const ev_buffer *buffer, ev_error *error);
+void ev_buffer_free(ev_buffer *buffer);
+#define EV_BUFFER_PUT(buffer, value) ev_buffer_append(buffer, &(value), sizeof(value))
+
+static inline ev_bytes ev_buffer_bytes(const ev_buffer *buffer) {
+    ev_bytes bytes = {buffer->data, buffer->size};
+    return bytes;
+}
+
+/* Moves `size` bytes from the front of `source` to `out`; EV_ERR_DAMAGED if there are fewer. */
+bool ev_bytes_take(ev_bytes *source, void *out, size_t size, ev_error *error);
+#define EV_BYTES_TAKE(source, value, error) ev_bytes_take(source, &(value), sizeof(value), error)
+
+/* The same into a new array, which is not allocated until `count` is known to be possible. */
+void *ev_bytes_take_array(ev_bytes *source, size_t count, size_t item_size, ev_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,59 @@
+/* Seeded random numbers (SplitMix64). The state is one word, so a checkpoint can hold it, and
+ * streams are derived by index, so a task's numbers do not depend on what ran before it. */
+#ifndef EVOLVD_RANDOM_H
+#define EVOLVD_RANDOM_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef struct ev_random {
+    uint64_t state;
+} ev_random;
+
+static inline uint64_t ev_mix_bits(uint64_t bits) {
+    bits = (bits ^ (bits >> 30U)) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ (bits >> 27U)) * 0x94d049bb133111ebU;
+    return bits ^ (bits >> 31U);
+}
+
+/* A seed for the `index`th independent stream under `seed`. */
+static inline uint64_t ev_derive_seed(uint64_t seed, uint64_t index) {
+    return ev_mix_bits(ev_mix_bits(seed + 0x9e3779b97f4a7c15U) + index);
+}
+
+static inline ev_random ev_random_stream(uint64_t seed, uint64_t index) {
+    ev_random random = {ev_derive_seed(seed, index)};
+    return random;
+}
+
+static inline uint64_t ev_random_bits(ev_random *random) {
+    random->state += 0x9e3779b97f4a7c15U;
+    return ev_mix_bits(random->state);
+}
+
+/* Uniform on [0, 1). */
+static inline double ev_random_unit(ev_random *random) {
+    return (double)(int64_t)(ev_random_bits(random) >> 11U) / 9007199254740992.0;
+}
+
+/* Uniform on 0 .. bound-1. */
+static inline size_t ev_random_below(ev_random *random, size_t bound) {
+    return (size_t)(((__uint128_t)ev_random_bits(random) * bound) >> 64U);
+}
+
+static inline double ev_random_normal(ev_random *random) {
+    double radius = sqrt(-2 * log(1 - ev_random_unit(random)));
+    return radius * cos(2 * M_PI * ev_random_unit(random));
+}
+
+static inline void ev_random_shuffle(ev_random *random, size_t *items, size_t count) {
+    for (size_t left = count; left > 1; left--) {
+        size_t pick = ev_random_below(random, left);
+        size_t item = items[pick];
+        items[pick] = items[left - 1];
+        items[left - 1] = item;
+    }
+}
+
+#endif

@@ -1,0 +1,72 @@
+/* Tables: bytes in, typed columns out. Nothing here keeps global state; a table that is not being
+ * changed may be read from any number of threads. */
+#ifndef EVOLVD_TABLE_H
+#define EVOLVD_TABLE_H
+
+#include "evolvd/memory.h"
+
+#include <jansson.h>
+
+typedef enum ev_column_type { EV_NUMBER, EV_CATEGORY } ev_column_type;
+
+/* A column without its cells: what a model remembers of an input. */
+typedef struct ev_field {
+    char *name;
+    ev_column_type type;
+    char **levels; /* the categories, as written */
+    size_t level_count;
+} ev_field;
+
+enum { EV_MISSING_CODE = -1 };
+
+typedef struct ev_column {
+    ev_field field;
+    size_t missing;
+    double *numbers; /* EV_NUMBER: one per row; finite, or NaN where missing */
+    int32_t *codes;  /* EV_CATEGORY: one per row; an index into the levels, or EV_MISSING_CODE */
+} ev_column;
+
+typedef struct ev_table {
+    size_t rows;
+    size_t column_count;
+    ev_column *columns;
+} ev_table;
+
+/* A column to read by name, with its type settled. Levels that `field` lists keep their codes;
+ * others are added after them, so a code of `field->level_count` or more is an unseen category. */
+typedef struct ev_wanted_column {
+    const ev_field *field;
+    bool optional; /* if the table lacks it, every cell is missing */
+    bool verbatim; /* a category whose cells are to be echoed: only an empty cell is missing */
+} ev_wanted_column;
+
+typedef struct ev_read_options {
+    const json_t *overrides; /* from ev_table_parse_overrides, or NULL */
+    /* The result has exactly these columns, in this order; a name may come twice. NULL reads every
+     * column and guesses its type. */
+    const ev_wanted_column *wanted;
+    size_t wanted_count;
+    json_t *warnings; /* an array that receives warnings (see json.h), or NULL */
+} ev_read_options;
+
+/* Checks an object of query strings (delimiter, decimal, header, encoding, missing, types) and
+ * returns a new object in one canonical form, fit for storing and comparing. */
+json_t *ev_table_parse_overrides(const json_t *query, ev_error *error);
+
+/* Reads delimited text, gzipped or not, or JSON rows. The caller frees the table. */
+ev_table *ev_table_read(ev_bytes bytes, const ev_read_options *options, ev_error *error);
+
+/* A new table of the given rows, in that order, with the same levels. */
+ev_table *ev_table_select(const ev_table *table, const size_t *rows, size_t count, ev_error *error);
+
+/* A new array with each column's name, type, missing count, and range or number of levels. */
+json_t *ev_table_describe(const ev_table *table, ev_error *error);
+
+void ev_table_free(ev_table *table);
+
+/* Fields as a new JSON array of {name, type, levels}, and back. */
+json_t *ev_fields_to_json(const ev_field *fields, size_t count, ev_error *error);
+ev_field *ev_fields_from_json(const json_t *array, ev_error *error);
+void ev_fields_free(ev_field *fields, size_t count);
+
+#endif

@@ -1,0 +1,83 @@
+#include "check.h"
+
+#include "evolvd/json.h"
+#include "evolvd/parallel.h"
+#include "evolvd/random.h"
+
+#include <string.h>
+
+TEST(an_error_quoting_bad_bytes_is_still_json) {
+    ev_error error;
+    ev_error_set(&error, EV_ERR_BAD_TABLE, "cell \"%s\"", "caf\xe9");
+    ev_error_set(&error, error.code, "in the test table, %s", error.message);
+    error.row = 7;
+    json_t *shown = ev_error_to_json(&error);
+    ev_buffer text = {0};
+    ev_json_write(shown, &text);
+    assert_string_equal(text.data, "{\"code\":\"bad_table\",\"message\":\"in the test table, "
+                                   "cell \\\"caf?\\\"\",\"row\":7}");
+    ev_buffer_free(&text);
+    json_decref(shown);
+}
+
+TEST(reading_past_the_end_is_damage) {
+    ev_error error;
+    uint32_t written = 42;
+    uint32_t read = 0;
+    ev_bytes source = {&written, sizeof written};
+    assert_null(ev_bytes_take_array(&source, SIZE_MAX / 2, 4, &error));
+    assert_int_equal(error.code, EV_ERR_DAMAGED);
+    ASSERT_OK(EV_BYTES_TAKE(&source, read, &error), error);
+    assert_int_equal(read, 42);
+    assert_false(EV_BYTES_TAKE(&source, read, &error));
+}
+
+TEST(the_generator_gives_the_published_splitmix_sequence) {
+    ev_random random = {1234567};
+    assert_true(ev_random_bits(&random) == 6457827717110365317U);
+    assert_true(ev_random_bits(&random) == 3203168211198807973U);
+}
+
+enum { SIDE = 50 };
+
+static bool count_visit(void *context, size_t index, ev_error *error) {
+    (void)error;
+    ((int *)context)[index]++;
+    return true;
+}
+
+static bool visit_row(void *context, size_t index, ev_error *error) {
+    return ev_parallel_for(SIDE, count_visit, (int *)context + index * SIDE, error);
+}
+
+TEST(nested_loops_visit_each_index_once) {
+    ev_error error;
+    int visits[SIDE * SIDE] = {0};
+    ev_parallel_set_threads(4);
+    ASSERT_OK(ev_parallel_for(SIDE, visit_row, visits, &error), error);
+    for (size_t i = 0; i < EV_COUNT_OF(visits); i++) {
+        assert_int_equal(visits[i], 1);
+    }
+}
+
+static bool fail_at_nine(void *context, size_t index, ev_error *error) {
+    (void)context;
+    return index != 9 || EV_FAIL(error, EV_ERR_INTERNAL, "nine");
+}
+
+TEST(a_loop_reports_its_failure) {
+    ev_error error;
+    assert_false(ev_parallel_for(100, fail_at_nine, NULL, &error));
+    assert_string_equal(error.message, "nine");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_error_quoting_bad_bytes_is_still_json),
+        cmocka_unit_test(reading_past_the_end_is_damage),
+        cmocka_unit_test(the_generator_gives_the_published_splitmix_sequence),
+        cmocka_unit_test(nested_loops_visit_each_index_once),
+        cmocka_unit_test(a_loop_reports_its_failure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
