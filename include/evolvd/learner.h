@@ -99,17 +99,8 @@ typedef struct ev_fit_result {
     json_t *stats;           /* an object for the job's stats, or NULL */
 } ev_fit_result;
 
-typedef struct ev_learner {
-    const char *name;
-    const char *description;
-    const ev_param *params;
-    size_t param_count;
-
-    /* Given parameters that each suit their row of the table, checks them against each other and
-     * the signature, and fills in the nulls that they settle. Running it again changes nothing.
-     * The inputs' levels may not be known yet. */
-    bool (*complete_params)(json_t *params, const ev_signature *signature, ev_error *error);
-
+/* One way to fit and to use a model. */
+typedef struct ev_method {
     /* `saved` is empty, or what `fit_save` wrote for the same training. EV_ERR_DAMAGED, here or
      * from `task_open`, means that the checkpoint is unusable and the fit should start again. */
     void *(*fit_open)(const ev_training *training, ev_bytes saved, ev_error *error);
@@ -144,6 +135,21 @@ typedef struct ev_learner {
     const int8_t *(*subproblem_sides)(const void *model, size_t index);
     bool (*subproblem_outputs)(const void *model, size_t index, const ev_table *table,
                                double *outputs, ev_error *error);
+} ev_method;
+
+typedef struct ev_learner {
+    const char *name;
+    const char *description;
+    const ev_param *params;
+    size_t param_count;
+
+    /* Given parameters that each suit their row of the table, checks them against each other and
+     * the signature, and fills in the nulls that they settle. Running it again changes nothing.
+     * The inputs' levels may not be known yet. */
+    bool (*complete_params)(json_t *params, const ev_signature *signature, ev_error *error);
+
+    /* The method that these completed parameters choose. */
+    const ev_method *(*method)(const json_t *params);
 } ev_learner;
 
 /* The registry; it ends with NULL, and its first learner is the default. */

@@ -1,0 +1,85 @@
+/* Formulas over the user's own columns, in the user's own units. A model stores them, prints them
+ * and predicts with them, so the text that a user reads is exactly what is served. */
+#ifndef EVOLVD_GP_FORMULA_H
+#define EVOLVD_GP_FORMULA_H
+
+#include "evolvd/learner.h"
+#include "evolvd/program.h"
+
+/* Leaves beyond EV_OP_CONSTANT, each with its text and with the nodes it counts as. */
+enum {
+    EV_LEAF_NUMBER = EV_OP_FEATURE + 1, /* age                   1; a missing cell takes its fill */
+    EV_LEAF_FILLED,                     /* fill(age, 37)         3; `value` where missing */
+    EV_LEAF_MISSING,                    /* missing(age)          2; 1 or 0, for either type */
+    EV_LEAF_LEVEL,                      /* is(job, "cook")       2; 1 or 0 */
+    EV_LEAF_LOOKUP, /* lookup(job, "cook": 1.5, "pilot": -2)     1 + entries; otherwise 0 */
+};
+
+typedef struct ev_node {
+    uint32_t op;          /* an operator, EV_OP_CONSTANT or one of the leaves above */
+    uint32_t column;      /* an index into the signature's inputs */
+    int32_t level;        /* EV_LEAF_LEVEL */
+    uint32_t first_entry; /* EV_LEAF_LOOKUP: its part of the formula's entries, by rising level */
+    uint32_t entry_count;
+    double value; /* EV_OP_CONSTANT and EV_LEAF_FILLED; finite */
+} ev_node;
+
+typedef struct ev_lookup_entry {
+    int32_t level;
+    double value;
+} ev_lookup_entry;
+
+/* Postfix. Starts as {0} and owns its arrays. As with ev_buffer, a failed push makes later ones do
+ * nothing, so that a builder checks once, with ev_formula_check. */
+typedef struct ev_formula {
+    ev_node *nodes;
+    size_t length;
+    size_t capacity;
+    ev_lookup_entry *entries;
+    size_t entry_count;
+    bool failed;
+} ev_formula;
+
+void ev_formula_push(ev_formula *formula, ev_node node); /* not for a lookup */
+void ev_formula_push_op(ev_formula *formula, ev_op op);
+void ev_formula_push_constant(ev_formula *formula, double value);
+void ev_formula_push_lookup(ev_formula *formula, uint32_t column, const ev_lookup_entry *entries,
+                            size_t count);
+void ev_formula_push_formula(ev_formula *formula, const ev_formula *operand);
+bool ev_formula_check(const ev_formula *formula, ev_error *error);
+void ev_formula_free(ev_formula *formula);
+
+/* The size that users are told: operators, constants, columns and lookup entries. */
+size_t ev_formula_size(const ev_formula *formula);
+
+/* A table, and for each input the number that stands in for a missing cell of a bare column. */
+typedef struct ev_formula_inputs {
+    const ev_table *table;
+    const double *fills;
+} ev_formula_inputs;
+
+/* The value on `count` rows from `first` on, by the operators of program.h, on the calling thread.
+ * Always finite: a result that is not a number is 0, and one beyond 1e300 is cut to that. */
+bool ev_formula_evaluate(const ev_formula *formula, ev_formula_inputs inputs, size_t first,
+                         size_t count, double *values, ev_error *error);
+
+/* Appends infix text that ev_formula_parse reads back as a formula with the very same values. */
+void ev_formula_print(const ev_formula *formula, const ev_signature *signature, ev_buffer *out);
+
+/* EV_ERR_INVALID, naming the place, for text that is not a formula over the signature's inputs. */
+bool ev_formula_parse(const char *text, const ev_signature *signature, ev_formula *formula,
+                      ev_error *error);
+
+/* Folds constants, drops identities and gathers like terms. The size never grows, and the values
+ * stay the same but for rounding. */
+bool ev_formula_simplify(ev_formula *formula, ev_error *error);
+
+/* Gives each constant as few digits as leave the values on the rows of `probes`, a small table,
+ * within about `tolerance` times their spread. */
+bool ev_formula_shorten(ev_formula *formula, ev_formula_inputs probes, double tolerance,
+                        ev_error *error);
+
+/* `value` with `digits` significant decimal digits. */
+double ev_round_digits(double value, int digits);
+
+#endif

@@ -1,0 +1,31 @@
+/* The rows of a search as the kernels want them, copied to each device once. */
+#ifndef EVOLVD_GP_SEARCH_ROWS_H
+#define EVOLVD_GP_SEARCH_ROWS_H
+
+#include "evolvd/gp_kernels.h"
+#include "learn/gp/features.h"
+
+#include <uv.h>
+
+typedef struct ev_search_rows {
+    ev_feature_matrix matrix;
+    size_t *source_rows; /* for each row of the matrix, its row in the examples */
+    uv_mutex_t lock;
+    struct {
+        const ev_device *device;
+        ev_gp_rows *rows;
+    } copies[EV_MAX_DEVICES];
+} ev_search_rows;
+
+/* `picks` lists `count` rows of the examples, perhaps some twice; NULL takes each row once. */
+ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_examples *examples,
+                                      size_t class_count, const size_t *picks, size_t count,
+                                      uint64_t seed, ev_error *error);
+
+/* The copy on the stream's device, made at first use. Any thread may call it. */
+const ev_gp_rows *ev_search_rows_on(ev_search_rows *rows, ev_stream *stream, ev_error *error);
+
+uint64_t ev_search_rows_bytes(const ev_search_rows *rows);
+void ev_search_rows_free(ev_search_rows *rows);
+
+#endif
