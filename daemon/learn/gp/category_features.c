@@ -1,0 +1,156 @@
+/* The features of a category column: a 0 or 1 for each common level, whether it is missing, and
+ * lookup tables that give each level's pull towards a class or a target, so that one leaf can speak
+ * for a column with many levels. */
+#include "learn/gp/column_features.h"
+
+#include <stdlib.h>
+
+enum { MOST_INDICATORS = 64, MOST_ENTRIES = 256, MOST_LOOKUPS = 8, FEWEST_ROWS = 3 };
+
+/* A level's figure is pulled towards the table's as if by this many ordinary rows. */
+static const double prior_rows = 10;
+
+typedef struct tally {
+    int32_t key; /* a level or a class */
+    double rows;
+    double sum; /* of the answer less its mean */
+    double score;
+} tally;
+
+static int by_key(const void *left, const void *right) {
+    return ((const tally *)left)->key - ((const tally *)right)->key;
+}
+
+static int by_falling_score(const void *left, const void *right) {
+    double a = ((const tally *)left)->score;
+    double b = ((const tally *)right)->score;
+    return a == b ? by_key(left, right) : (a < b) - (a > b);
+}
+
+static tally *commonest_first(const int32_t *keys, size_t rows, size_t key_count, ev_error *error) {
+    tally *tallies = EV_NEW(tally, key_count, error);
+    if (!tallies) {
+        return NULL;
+    }
+    for (size_t key = 0; key < key_count; key++) {
+        tallies[key].key = (int32_t)key;
+    }
+    for (size_t row = 0; row < rows; row++) {
+        if (keys[row] >= 0 && (size_t)keys[row] < key_count) {
+            tallies[keys[row]].score++;
+        }
+    }
+    qsort(tallies, key_count, sizeof *tallies, by_falling_score);
+    return tallies;
+}
+
+static double answer(const ev_examples *examples, size_t row, int32_t label) {
+    return examples->labels ? examples->labels[row] == label : examples->targets[row];
+}
+
+/* Scores each level by its squared distance from the mean in standard errors, and returns the mean.
+ * `*informative` is false when the scores together are no more than chance gives, as for an id. */
+static double score_levels(ev_column_source source, int32_t label, tally *levels, size_t count,
+                           bool *informative) {
+    const ev_examples *examples = source.examples;
+    const int32_t *codes = examples->inputs->columns[source.column].codes;
+    size_t rows = examples->inputs->rows;
+    double mean = 0;
+    for (size_t row = 0; row < rows; row++) {
+        mean += answer(examples, row, label) / (double)rows;
+    }
+    double variance = 0;
+    for (size_t row = 0; row < rows; row++) {
+        double gap = answer(examples, row, label) - mean;
+        variance += gap * gap / (double)rows;
+        if (codes[row] >= 0 && (size_t)codes[row] < count) {
+            levels[codes[row]].rows++;
+            levels[codes[row]].sum += gap;
+        }
+    }
+    double total = 0;
+    double freedom = 0;
+    for (size_t level = 0; level < count; level++) {
+        tally *item = &levels[level];
+        item->key = (int32_t)level;
+        if (item->rows >= FEWEST_ROWS && variance > 0 && isfinite(variance)) {
+            item->score = item->sum / variance * item->sum / item->rows;
+            total += item->score;
+            freedom++;
+        }
+    }
+    *informative = total > freedom + 4 * sqrt(2 * freedom);
+    return mean;
+}
+
+static double log_odds(double share) {
+    return log(share / (1 - share));
+}
+
+static bool add_lookup(ev_column_source source, int32_t label, ev_buffer *list, ev_error *error) {
+    size_t level_count = source.signature->inputs[source.column].level_count;
+    tally *levels = EV_NEW(tally, level_count, error);
+    if (!levels) {
+        return false;
+    }
+    bool informative = false;
+    double mean = score_levels(source, label, levels, level_count, &informative);
+    qsort(levels, level_count, sizeof *levels, by_falling_score);
+    size_t count = 0;
+    while (count < ev_min_size(level_count, MOST_ENTRIES) && levels[count].score > 4) {
+        count++;
+    }
+    qsort(levels, count, sizeof *levels, by_key);
+    ev_lookup_entry entries[MOST_ENTRIES];
+    for (size_t i = 0; i < count; i++) {
+        double pull = levels[i].sum / (levels[i].rows + prior_rows);
+        double value = source.examples->labels ? log_odds(mean + pull) - log_odds(mean) : pull;
+        entries[i] = (ev_lookup_entry){levels[i].key, ev_round_digits(value, 2)};
+    }
+    free(levels);
+    if (!informative || count < 2) {
+        return true;
+    }
+    ev_feature feature = {0};
+    ev_formula_push_lookup(&feature.formula, source.column, entries, count);
+    return ev_feature_add(feature, (ev_formula_inputs){source.examples->inputs, NULL}, list, error);
+}
+
+static bool add_lookups(ev_column_source source, ev_buffer *list, ev_error *error) {
+    size_t class_count = source.signature->class_count;
+    if (class_count <= 2) {
+        return add_lookup(source, 1, list, error);
+    }
+    tally *classes =
+        commonest_first(source.examples->labels, source.examples->inputs->rows, class_count, error);
+    bool ok = classes != NULL;
+    for (size_t i = 0; ok && i < ev_min_size(class_count, MOST_LOOKUPS); i++) {
+        ok = add_lookup(source, classes[i].key, list, error);
+    }
+    free(classes);
+    return ok;
+}
+
+bool ev_category_features(ev_column_source source, ev_buffer *list, ev_error *error) {
+    const ev_table *table = source.examples->inputs;
+    const ev_column *column = &table->columns[source.column];
+    size_t level_count = source.signature->inputs[source.column].level_count;
+    ev_formula_inputs inputs = {table, NULL};
+    tally *levels = commonest_first(column->codes, table->rows, level_count, error);
+    bool ok = levels != NULL;
+
+    /* Of two levels with nothing missing, either says it all. */
+    size_t wanted = level_count == 2 && column->missing == 0 ? 1 : MOST_INDICATORS;
+    double fewest_rows = table->rows < 50 ? 1 : FEWEST_ROWS;
+    for (size_t i = 0; ok && i < ev_min_size(level_count, wanted) && levels[i].score >= fewest_rows;
+         i++) {
+        ev_node leaf = {.op = EV_LEAF_LEVEL, .column = source.column, .level = levels[i].key};
+        ok = ev_feature_add_leaf(leaf, inputs, list, error);
+    }
+    free(levels);
+    if (ok && column->missing > 0) {
+        ev_node leaf = {.op = EV_LEAF_MISSING, .column = source.column};
+        ok = ev_feature_add_leaf(leaf, inputs, list, error);
+    }
+    return ok && (level_count < 3 || add_lookups(source, list, error));
+}

@@ -1,0 +1,97 @@
+#include "learn/gp/search_rows.h"
+
+#include "evolvd/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static size_t class_of(const ev_examples *examples, size_t row) {
+    return examples->labels ? (size_t)examples->labels[row] : 0;
+}
+
+static void sort_by_class(const ev_examples *examples, const size_t *picks, uint64_t seed,
+                          size_t *starts, ev_search_rows *rows) {
+    size_t count = rows->matrix.rows;
+    size_t class_count = rows->matrix.class_count;
+    for (size_t i = 0; i < count; i++) {
+        starts[class_of(examples, picks ? picks[i] : i)]++;
+    }
+    for (size_t label = 1; label <= class_count; label++) {
+        starts[label] += starts[label - 1];
+    }
+    /* Each entry is now its class's end; filling backwards leaves it at the start. */
+    for (size_t i = 0; i < count; i++) {
+        size_t row = picks ? picks[i] : i;
+        rows->source_rows[--starts[class_of(examples, row)]] = row;
+    }
+    ev_random random = ev_random_stream(seed, 0);
+    for (size_t label = 0; label < class_count; label++) {
+        ev_random_shuffle(&random, rows->source_rows + starts[label],
+                          starts[label + 1] - starts[label]);
+    }
+}
+
+ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_examples *examples,
+                                      size_t class_count, const size_t *picks, size_t count,
+                                      uint64_t seed, ev_error *error) {
+    ev_search_rows *rows = EV_NEW(ev_search_rows, 1, error);
+    if (!rows) {
+        return NULL;
+    }
+    if (uv_mutex_init(&rows->lock) != 0) {
+        free(rows);
+        (void)EV_OUT_OF_MEMORY(error);
+        return NULL;
+    }
+    count = picks ? count : examples->inputs->rows;
+    class_count = ev_max_size(class_count, 1);
+    size_t *starts = EV_NEW(size_t, class_count + 1, error);
+    float *values = ev_allocate(count, features->count * sizeof(float), error);
+    rows->source_rows = EV_NEW(size_t, count, error);
+    rows->matrix = (ev_feature_matrix){values, count, features->count, starts, class_count};
+    bool ok = starts && values && rows->source_rows;
+    if (ok) {
+        sort_by_class(examples, picks, seed, starts, rows);
+    }
+    if (!ok ||
+        !ev_features_encode(features, examples->inputs, rows->source_rows, count, values, error)) {
+        ev_search_rows_free(rows);
+        return NULL;
+    }
+    return rows;
+}
+
+const ev_gp_rows *ev_search_rows_on(ev_search_rows *rows, ev_stream *stream, ev_error *error) {
+    uv_mutex_lock(&rows->lock);
+    size_t slot = 0;
+    while (slot + 1 < EV_MAX_DEVICES && rows->copies[slot].device &&
+           strcmp(rows->copies[slot].device->name, stream->device->name) != 0) {
+        slot++;
+    }
+    if (!rows->copies[slot].rows) {
+        rows->copies[slot].device = stream->device;
+        rows->copies[slot].rows =
+            ev_gp_kernels_for(stream->device)->rows_open(stream, &rows->matrix, error);
+    }
+    const ev_gp_rows *copy = rows->copies[slot].rows;
+    uv_mutex_unlock(&rows->lock);
+    return copy;
+}
+
+uint64_t ev_search_rows_bytes(const ev_search_rows *rows) {
+    return (uint64_t)rows->matrix.rows * rows->matrix.features * sizeof(float);
+}
+
+void ev_search_rows_free(ev_search_rows *rows) {
+    if (!rows) {
+        return;
+    }
+    for (size_t slot = 0; slot < EV_MAX_DEVICES && rows->copies[slot].device; slot++) {
+        ev_gp_kernels_for(rows->copies[slot].device)->rows_close(rows->copies[slot].rows);
+    }
+    uv_mutex_destroy(&rows->lock);
+    free((void *)rows->matrix.values);
+    free((void *)rows->matrix.class_starts);
+    free(rows->source_rows);
+    free(rows);
+}
