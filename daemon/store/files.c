@@ -1,0 +1,240 @@
+/* The data directory's folders, and the drafts that become its files. */
+#include "store/internal.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct ev_draft {
+    ev_store *store;
+    int file;
+    ev_id name; /* empty once published */
+};
+
+static bool fail(const char *action, const char *name, ev_error *error) {
+    return EV_FAIL(error, EV_ERR_STORAGE, "cannot %s %s: %s", action, name, strerror(errno));
+}
+
+static bool open_folder(int parent, const char *name, int *folder, ev_error *error) {
+    if (mkdirat(parent, name, 0700) != 0 && errno != EEXIST) {
+        return fail("create", name, error);
+    }
+    *folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return *folder >= 0 || fail("open", name, error);
+}
+
+/* Failures show when the directory itself is created. */
+static void make_parents(char *path) {
+    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        (void)mkdir(path, 0755);
+        *slash = '/';
+    }
+}
+
+bool ev_files_open(ev_store *store, const char *directory, ev_error *error) {
+    store->root = store->drafts = -1;
+    for (size_t i = 0; i < EV_COLLECTION_COUNT; i++) {
+        store->folders[i] = -1;
+    }
+    char *path = ev_duplicate_text(directory, error);
+    if (!path) {
+        return false;
+    }
+    make_parents(path);
+    free(path);
+    if (!open_folder(AT_FDCWD, directory, &store->root, error)) {
+        return false;
+    }
+    if (flock(store->root, LOCK_EX | LOCK_NB) != 0) {
+        return errno == EWOULDBLOCK
+                   ? EV_FAIL(error, EV_ERR_CONFLICT, "another evolvd is using %s", directory)
+                   : fail("lock", directory, error);
+    }
+    return true;
+}
+
+void ev_files_close(ev_store *store) {
+    for (size_t i = 0; i < EV_COLLECTION_COUNT; i++) {
+        close(store->folders[i]);
+    }
+    close(store->drafts);
+    close(store->root);
+}
+
+void ev_files_tidy(ev_store *store, ev_collection collection, const char *id) {
+    ev_error error;
+    pthread_mutex_lock(&store->writer.lock);
+    bool named = ev_item_exists(store->writer.db, collection, id, &error);
+    if (!named && error.code == EV_ERR_NOT_FOUND) {
+        (void)unlinkat(store->folders[collection], id, 0); /* the next start tries again */
+    }
+    pthread_mutex_unlock(&store->writer.lock);
+}
+
+/* The directory may be one that the operator also keeps other things in. */
+static bool looks_like_id(const char *name) {
+    return strlen(name) == 26 && name[1] == '_' && strspn(name + 2, "0123456789abcdef") == 24;
+}
+
+/* `collection` is EV_COLLECTION_COUNT for the drafts, which no row names. */
+static bool sweep_folder(ev_store *store, const char *name, ev_collection collection, int *folder,
+                         ev_error *error) {
+    int listing = -1;
+    if (!open_folder(store->root, name, folder, error) ||
+        !open_folder(store->root, name, &listing, error)) {
+        return false;
+    }
+    DIR *entries = fdopendir(listing);
+    if (!entries) {
+        (void)fail("list", name, error);
+        close(listing);
+        return false;
+    }
+    for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
+        if (!looks_like_id(entry->d_name)) {
+            continue;
+        }
+        if (collection == EV_COLLECTION_COUNT) {
+            (void)unlinkat(*folder, entry->d_name, 0);
+        } else {
+            ev_files_tidy(store, collection, entry->d_name);
+        }
+    }
+    closedir(entries);
+    return true;
+}
+
+bool ev_files_sweep(ev_store *store, ev_error *error) {
+    bool ok = sweep_folder(store, "drafts", EV_COLLECTION_COUNT, &store->drafts, error);
+    for (ev_collection each = 0; ok && each < EV_COLLECTION_COUNT; each++) {
+        ok = sweep_folder(store, ev_collections[each].table, each, &store->folders[each], error);
+    }
+    return ok && (fsync(store->root) == 0 || fail("sync", "the data directory", error));
+}
+
+ev_draft *ev_draft_open(ev_store *store, ev_error *error) {
+    ev_draft *draft = EV_NEW(ev_draft, 1, error);
+    if (draft && ev_id_draw(EV_DATASETS, &draft->name, error)) {
+        draft->store = store;
+        draft->file =
+            openat(store->drafts, draft->name.text, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (draft->file >= 0) {
+            return draft;
+        }
+        (void)fail("create", "a file in the data directory", error);
+    }
+    free(draft);
+    return NULL;
+}
+
+bool ev_draft_write(ev_draft *draft, ev_bytes bytes, ev_error *error) {
+    for (size_t done = 0; done < bytes.size;) {
+        ssize_t written = write(draft->file, (const char *)bytes.data + done, bytes.size - done);
+        if (written < 0 && errno != EINTR) {
+            return fail("write to", "the data directory", error);
+        }
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return true;
+}
+
+bool ev_draft_sync(ev_draft *draft, ev_error *error) {
+    return fsync(draft->file) == 0 || fail("sync", "a file in the data directory", error);
+}
+
+ev_draft *ev_draft_of(ev_store *store, ev_bytes bytes, ev_error *error) {
+    ev_draft *draft = ev_draft_open(store, error);
+    if (draft && !(ev_draft_write(draft, bytes, error) && ev_draft_sync(draft, error))) {
+        ev_draft_close(draft);
+        return NULL;
+    }
+    return draft;
+}
+
+bool ev_draft_publish(ev_draft *draft, ev_collection collection, const char *id, ev_error *error) {
+    int folder = draft->store->folders[collection];
+    if (renameat(draft->store->drafts, draft->name.text, folder, id) != 0) {
+        return fail("store", id, error);
+    }
+    draft->name.text[0] = '\0';
+    return fsync(folder) == 0 || fail("sync", ev_collections[collection].table, error);
+}
+
+void ev_draft_close(ev_draft *draft) {
+    if (!draft) {
+        return;
+    }
+    if (draft->name.text[0]) {
+        (void)unlinkat(draft->store->drafts, draft->name.text, 0);
+    }
+    close(draft->file);
+    free(draft);
+}
+
+static bool map_file(int file, const char *name, ev_bytes *bytes, ev_error *error) {
+    struct stat status;
+    if (fstat(file, &status) != 0) {
+        return fail("read", name, error);
+    }
+    size_t size = (size_t)status.st_size;
+    const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "";
+    if (data == MAP_FAILED) {
+        return fail("map", name, error);
+    }
+    *bytes = (ev_bytes){data, size};
+    return true;
+}
+
+bool ev_draft_map(const ev_draft *draft, ev_bytes *bytes, ev_error *error) {
+    return map_file(draft->file, "a file in the data directory", bytes, error);
+}
+
+static bool map_checked(ev_store *store, ev_collection collection, const char *id,
+                        const char *digest, ev_bytes *bytes, ev_error *error) {
+    const char *noun = ev_collections[collection].noun;
+    int file = openat(store->folders[collection], id, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return errno == ENOENT
+                   ? EV_FAIL(error, EV_ERR_DAMAGED, "the file of %s %s is gone", noun, id)
+                   : fail("open", id, error);
+    }
+    bool ok = map_file(file, id, bytes, error);
+    close(file);
+    if (!ok) {
+        return false;
+    }
+    ev_digest found = ev_digest_of(*bytes);
+    if (strcmp(found.text, digest) != 0) {
+        ev_unmap(bytes);
+        return EV_FAIL(error, EV_ERR_DAMAGED, "the file of %s %s has been changed", noun, id);
+    }
+    return true;
+}
+
+bool ev_store_map(ev_store *store, ev_collection collection, const char *id, ev_bytes *bytes,
+                  ev_error *error) {
+    char query[64];
+    (void)snprintf(query, sizeof query, "SELECT sha256 FROM %s WHERE id = ?",
+                   ev_collections[collection].table);
+    json_t *row = ev_read_row(store, SQL(query, SQL_TEXT(id)), error);
+    const char *digest = json_string_value(json_object_get(row, "sha256"));
+    bool ok = row && (digest ? map_checked(store, collection, id, digest, bytes, error)
+                             : ev_item_absent(collection, id, error));
+    json_decref(row);
+    return ok;
+}
+
+void ev_unmap(ev_bytes *bytes) {
+    if (bytes->size > 0) {
+        munmap((void *)bytes->data, bytes->size);
+    }
+    *bytes = (ev_bytes){0};
+}

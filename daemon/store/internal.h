@@ -1,0 +1,69 @@
+/* What the store's files share. */
+#ifndef EVOLVD_STORE_INTERNAL_H
+#define EVOLVD_STORE_INTERNAL_H
+
+#include "evolvd/store.h"
+#include "store/sql.h"
+
+#include <pthread.h>
+
+typedef struct ev_connection {
+    sqlite3 *db;
+    pthread_mutex_t lock;
+} ev_connection;
+
+struct ev_store {
+    /* Files are published and removed only under the writer's lock, so that storing an item and
+     * deleting it cannot interleave. */
+    ev_connection writer;
+    ev_connection reader;
+    int root; /* locked for as long as the store is open */
+    int drafts;
+    int folders[EV_COLLECTION_COUNT];
+};
+
+typedef struct ev_collection_facts {
+    const char *table; /* also the folder of its files */
+    const char *noun;
+    const char *id_prefix;
+} ev_collection_facts;
+
+extern const ev_collection_facts ev_collections[EV_COLLECTION_COUNT];
+
+/* store.c */
+
+/* Locks the writer and begins a transaction. Whatever it returns, call ev_write_end. */
+bool ev_write_begin(ev_store *store, ev_error *error);
+/* Commits if `ok` and rolls back otherwise, then unlocks. Returns whether it committed. */
+bool ev_write_end(ev_store *store, bool ok, ev_error *error);
+json_t *ev_read_rows(ev_store *store, ev_sql sql, ev_error *error);
+json_t *ev_read_row(ev_store *store, ev_sql sql, ev_error *error);
+
+/* files.c */
+
+bool ev_files_open(ev_store *store, const char *directory, ev_error *error);
+void ev_files_close(ev_store *store);
+bool ev_files_sweep(ev_store *store, ev_error *error);
+/* A synced draft that holds `bytes`. */
+ev_draft *ev_draft_of(ev_store *store, ev_bytes bytes, ev_error *error);
+bool ev_draft_sync(ev_draft *draft, ev_error *error);
+/* Gives a synced draft its lasting name; inside a transaction. */
+bool ev_draft_publish(ev_draft *draft, ev_collection collection, const char *id, ev_error *error);
+/* Removes an item's file if no row names it: after a deletion, or a transaction that failed. */
+void ev_files_tidy(ev_store *store, ev_collection collection, const char *id);
+
+/* items.c */
+
+/* Reports EV_ERR_NOT_FOUND and returns false. */
+bool ev_item_absent(ev_collection collection, const char *id, ev_error *error);
+/* Inside a transaction, or under the connection's lock. */
+bool ev_item_exists(sqlite3 *db, ev_collection collection, const char *id, ev_error *error);
+bool ev_dataset_insert(ev_store *store, const ev_upload *upload, ev_draft *file, bool *created,
+                       ev_error *error);
+
+/* models.c */
+
+bool ev_model_insert(ev_store *store, const ev_new_model *model, const ev_digest *digest,
+                     ev_draft *file, ev_error *error);
+
+#endif

@@ -1,0 +1,237 @@
+/* A job's row from submission to its end, and its checkpoint. */
+#include "store/internal.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NOW "strftime('%Y-%m-%dT%H:%M:%fZ')"
+#define UNFINISHED "state IN ('queued', 'running')"
+
+static bool find_by_key(sqlite3 *db, const char *key, const char *fingerprint, ev_id *id,
+                        ev_error *error) {
+    json_t *row = ev_sql_row(db,
+                             SQL("SELECT id, fingerprint = ? AS same FROM jobs "
+                                 "WHERE idempotency_key = ?",
+                                 SQL_TEXT(fingerprint), SQL_TEXT(key)),
+                             error);
+    const char *found = json_string_value(json_object_get(row, "id"));
+    (void)snprintf(id->text, sizeof id->text, "%s", found ? found : "");
+    bool ok = row && (!found || json_integer_value(json_object_get(row, "same")) ||
+                      EV_FAIL(error, EV_ERR_CONFLICT,
+                              "job %s was submitted with this Idempotency-Key and another request",
+                              found));
+    json_decref(row);
+    return ok;
+}
+
+bool ev_store_find_job(ev_store *store, const char *idempotency_key, const char *fingerprint,
+                       ev_id *id, ev_error *error) {
+    pthread_mutex_lock(&store->reader.lock);
+    bool ok = find_by_key(store->reader.db, idempotency_key, fingerprint, id, error);
+    pthread_mutex_unlock(&store->reader.lock);
+    return ok;
+}
+
+static bool insert_input(sqlite3 *db, const char *job, ev_collection collection, const char *id,
+                         ev_error *error) {
+    return ev_item_exists(db, collection, id, error) &&
+           ev_sql_run(db,
+                      SQL("INSERT INTO job_inputs (job, dataset, model) VALUES (?, ?, ?)",
+                          SQL_TEXT(job), SQL_TEXT(collection == EV_DATASETS ? id : NULL),
+                          SQL_TEXT(collection == EV_MODELS ? id : NULL)),
+                      error);
+}
+
+static bool insert_job(ev_store *store, const ev_new_job *job, ev_draft *const *files, ev_id *id,
+                       ev_error *error) {
+    sqlite3 *db = store->writer.db;
+    bool ok = ev_id_draw(EV_JOBS, id, error) &&
+              ev_sql_run(db,
+                         SQL("INSERT INTO jobs (id, kind, request, warnings, idempotency_key, "
+                             "fingerprint) VALUES (?, ?, ?, coalesce(?, '[]'), ?, ?)",
+                             SQL_TEXT(id->text), SQL_TEXT(job->kind), SQL_JSON(job->request),
+                             SQL_JSON(job->warnings), SQL_TEXT(job->idempotency_key),
+                             SQL_TEXT(job->fingerprint)),
+                         error);
+    for (size_t i = 0; ok && i < job->upload_count; i++) {
+        bool created = false;
+        ok = ev_dataset_insert(store, &job->uploads[i], files[i], &created, error);
+    }
+    for (size_t i = 0; ok && i < json_array_size(job->datasets); i++) {
+        ok = insert_input(db, id->text, EV_DATASETS,
+                          json_string_value(json_array_get(job->datasets, i)), error);
+    }
+    return ok && (!job->model || insert_input(db, id->text, EV_MODELS, job->model, error));
+}
+
+bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
+                      ev_error *error) {
+    ev_draft **files = EV_NEW(ev_draft *, job->upload_count, error);
+    bool ok = files != NULL;
+    for (size_t i = 0; ok && i < job->upload_count; i++) {
+        files[i] = ev_draft_of(store, job->uploads[i].bytes, error);
+        ok = files[i] != NULL;
+    }
+    if (ok) {
+        ok = ev_write_begin(store, error) &&
+             find_by_key(store->writer.db, job->idempotency_key, job->fingerprint, id, error);
+        *created = ok && !id->text[0];
+        ok = ev_write_end(store, *created ? insert_job(store, job, files, id, error) : ok, error);
+    }
+    for (size_t i = 0; files && i < job->upload_count; i++) {
+        ev_draft_close(files[i]);
+        if (!ok) {
+            ev_files_tidy(store, EV_DATASETS, job->uploads[i].id.text);
+        }
+    }
+    free((void *)files);
+    return ok;
+}
+
+json_t *ev_store_queued_jobs(ev_store *store, ev_error *error) {
+    return ev_read_rows(store,
+                        (ev_sql){.text = "SELECT id, request, attempts, progress FROM jobs "
+                                         "WHERE state = 'queued' ORDER BY position"},
+                        error);
+}
+
+/* `update` must match only a job that has not ended. */
+static bool update_job(sqlite3 *db, const char *id, ev_sql update, ev_error *error) {
+    return ev_sql_run(db, update, error) &&
+           (sqlite3_changes(db) > 0 || EV_FAIL(error, EV_ERR_CONFLICT, "job %s has ended", id));
+}
+
+static bool change_state(ev_store *store, const char *id, const char *update, ev_error *error) {
+    bool ok = ev_write_begin(store, error) &&
+              update_job(store->writer.db, id, SQL(update, SQL_TEXT(id)), error);
+    return ev_write_end(store, ok, error);
+}
+
+bool ev_store_start_job(ev_store *store, const char *id, ev_error *error) {
+    return change_state(store, id,
+                        "UPDATE jobs SET state = 'running', attempts = attempts + 1, started_at = "
+                        "coalesce(started_at, " NOW ") WHERE id = ? AND " UNFINISHED,
+                        error);
+}
+
+bool ev_store_pause_job(ev_store *store, const char *id, ev_error *error) {
+    return change_state(store, id,
+                        "UPDATE jobs SET state = 'queued', attempts = max(attempts - 1, 0) "
+                        "WHERE id = ? AND state = 'running'",
+                        error);
+}
+
+static bool drop_checkpoint(sqlite3 *db, const char *id, ev_error *error) {
+    return ev_sql_run(db, SQL("DELETE FROM checkpoints WHERE job = ?", SQL_TEXT(id)), error);
+}
+
+static bool record_end(sqlite3 *db, const char *id, const ev_job_end *end, const char *rows_digest,
+                       ev_error *error) {
+    return update_job(db, id,
+                      SQL("UPDATE jobs SET state = ?, finished_at = " NOW ", "
+                          "progress = coalesce(?, progress), result = ?, stats = ?, "
+                          "warnings = coalesce(?, warnings), error = ?, sha256 = ? "
+                          "WHERE id = ? AND " UNFINISHED,
+                          SQL_TEXT(end->state), SQL_JSON(end->progress), SQL_JSON(end->result),
+                          SQL_JSON(end->stats), SQL_JSON(end->warnings), SQL_JSON(end->error),
+                          SQL_TEXT(rows_digest), SQL_TEXT(id)),
+                      error) &&
+           ev_sql_run(db, SQL("DELETE FROM job_inputs WHERE job = ?", SQL_TEXT(id)), error) &&
+           drop_checkpoint(db, id, error);
+}
+
+static bool seal_rows(ev_draft *rows, ev_digest *digest, ev_error *error) {
+    ev_bytes bytes;
+    if (!ev_draft_sync(rows, error) || !ev_draft_map(rows, &bytes, error)) {
+        return false;
+    }
+    *digest = ev_digest_of(bytes);
+    ev_unmap(&bytes);
+    return true;
+}
+
+bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error) {
+    ev_digest rows_digest;
+    ev_digest model_digest;
+    ev_draft *model_file = NULL;
+    if (end->rows && !seal_rows(end->rows, &rows_digest, error)) {
+        return false;
+    }
+    if (end->model) {
+        model_digest = ev_digest_of(end->model->file);
+        model_file = ev_draft_of(store, end->model->file, error);
+        if (!model_file) {
+            return false;
+        }
+    }
+    bool ok = ev_write_begin(store, error) &&
+              record_end(store->writer.db, id, end, end->rows ? rows_digest.text : NULL, error) &&
+              (!end->rows || ev_draft_publish(end->rows, EV_JOBS, id, error)) &&
+              (!end->model || ev_model_insert(store, end->model, &model_digest, model_file, error));
+    ok = ev_write_end(store, ok, error);
+    if (!ok && end->model) {
+        ev_files_tidy(store, EV_MODELS, end->model->id.text);
+    }
+    ev_draft_close(model_file);
+    return ok;
+}
+
+static bool save_part(sqlite3 *db, const char *id, const ev_checkpoint_part *part,
+                      ev_error *error) {
+    ev_digest digest = ev_digest_of(part->state);
+    return ev_sql_run(db,
+                      SQL("INSERT OR REPLACE INTO checkpoints (job, part, done, sha256, state) "
+                          "VALUES (?, ?, ?, ?, ?)",
+                          SQL_TEXT(id), SQL_INTEGER(part->number), SQL_INTEGER(part->done),
+                          SQL_TEXT(digest.text), SQL_BLOB(part->state)),
+                      error);
+}
+
+bool ev_store_save_checkpoint(ev_store *store, const char *id, const ev_checkpoint *checkpoint,
+                              ev_error *error) {
+    sqlite3 *db = store->writer.db;
+    bool ok =
+        ev_write_begin(store, error) &&
+        update_job(db, id,
+                   SQL("UPDATE jobs SET progress = ?, attempts = 0 WHERE id = ? AND " UNFINISHED,
+                       SQL_JSON(checkpoint->progress), SQL_TEXT(id)),
+                   error) &&
+        (!checkpoint->replace || drop_checkpoint(db, id, error));
+    for (size_t i = 0; ok && i < checkpoint->part_count; i++) {
+        ok = save_part(db, id, &checkpoint->parts[i], error);
+    }
+    return ev_write_end(store, ok, error);
+}
+
+typedef struct checkpoint_reading {
+    ev_part_reader *reader;
+    void *context;
+} checkpoint_reading;
+
+static bool read_part(void *context, sqlite3_stmt *row, ev_error *error) {
+    const checkpoint_reading *reading = context;
+    ev_checkpoint_part part = {.number = sqlite3_column_int64(row, 0),
+                               .done = sqlite3_column_int(row, 1) != 0,
+                               .state.data = sqlite3_column_blob(row, 2)};
+    part.state.size = part.state.data ? (size_t)sqlite3_column_bytes(row, 2) : 0;
+    const char *written = (const char *)sqlite3_column_text(row, 3);
+    ev_digest found = ev_digest_of(part.state);
+    if (!written || strcmp(found.text, written) != 0) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "the checkpoint is not what was written");
+    }
+    return reading->reader(reading->context, &part, error);
+}
+
+bool ev_store_read_checkpoint(ev_store *store, const char *id, ev_part_reader *reader,
+                              void *context, ev_error *error) {
+    checkpoint_reading reading = {reader, context};
+    pthread_mutex_lock(&store->reader.lock);
+    bool ok = ev_sql_visit(
+        store->reader.db,
+        SQL("SELECT part, done, state, sha256 FROM checkpoints WHERE job = ? ORDER BY part",
+            SQL_TEXT(id)),
+        read_part, &reading, error);
+    pthread_mutex_unlock(&store->reader.lock);
+    return ok;
+}

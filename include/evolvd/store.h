@@ -1,0 +1,180 @@
+/* The data directory: an SQLite database, and the files that its rows name.
+ *
+ * Whatever a call reports as stored survives a crash or a power cut: a file is synced and renamed
+ * before the row that names it commits, and files that no row names are swept at the next start.
+ * Any thread may call anything here but open and close, and reads do not wait for writes. JSON
+ * arguments are borrowed; JSON results are new references. */
+#ifndef EVOLVD_STORE_H
+#define EVOLVD_STORE_H
+
+#include "evolvd/json.h"
+
+typedef struct ev_store ev_store;
+
+/* Each item has one file: a dataset's bytes, a model, or a predict job's rows. */
+typedef enum ev_collection { EV_DATASETS, EV_MODELS, EV_JOBS, EV_COLLECTION_COUNT } ev_collection;
+
+typedef struct ev_id {
+    char text[32];
+} ev_id;
+
+/* SHA-256 in hexadecimal. */
+typedef struct ev_digest {
+    char text[65];
+} ev_digest;
+
+ev_digest ev_digest_of(ev_bytes bytes);
+/* Ignores the order of keys. */
+bool ev_digest_json(const json_t *value, ev_digest *digest, ev_error *error);
+bool ev_id_draw(ev_collection collection, ev_id *id, ev_error *error);
+
+/* Creates what is absent. Refuses a directory that another process has open or a newer evolvd has
+ * written. Jobs that were running are queued again. */
+ev_store *ev_store_open(const char *directory, ev_error *error);
+void ev_store_close(ev_store *store);
+
+/* ---- Files ---- */
+
+/* A temporary file, which vanishes unless a call below publishes it. */
+typedef struct ev_draft ev_draft;
+
+ev_draft *ev_draft_open(ev_store *store, ev_error *error);
+bool ev_draft_write(ev_draft *draft, ev_bytes bytes, ev_error *error);
+void ev_draft_close(ev_draft *draft);
+
+/* Mapped bytes stay readable until ev_unmap, even if the item is deleted. */
+bool ev_draft_map(const ev_draft *draft, ev_bytes *bytes, ev_error *error);
+/* EV_ERR_DAMAGED if the file is not what was written. */
+bool ev_store_map(ev_store *store, ev_collection collection, const char *id, ev_bytes *bytes,
+                  ev_error *error);
+void ev_unmap(ev_bytes *bytes);
+
+/* ---- Any collection ---- */
+
+/* EV_ERR_NOT_FOUND, here and below, if there is no such item. */
+json_t *ev_store_get(ev_store *store, ev_collection collection, const char *id, ev_error *error);
+bool ev_store_has(ev_store *store, ev_collection collection, const char *id, ev_error *error);
+
+/* The names that a collection's list can be filtered by; it ends with NULL. */
+const char *const *ev_store_filters(ev_collection collection);
+
+typedef struct ev_page {
+    int64_t limit;
+    int64_t before;        /* the previous page's `next`, or 0 for the first page */
+    const json_t *filters; /* an object; keys that are not filters are ignored */
+} ev_page;
+
+/* {items, next}, newest first. Models are listed without their bulky parts. */
+json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *page,
+                      ev_error *error);
+
+/* EV_ERR_CONFLICT for an unfinished job or anything that one needs. */
+bool ev_store_delete(ev_store *store, ev_collection collection, const char *id, ev_error *error);
+
+/* ---- Datasets ---- */
+
+typedef struct ev_upload {
+    ev_bytes bytes;
+    ev_digest digest;
+    ev_id id;
+    json_t *record; /* what ev_store_get will give, besides id, created_at and sha256 */
+} ev_upload;
+
+/* Fills `digest` and `id` from `bytes`. The same bytes and overrides always get the same id. */
+bool ev_upload_identify(ev_upload *upload, const json_t *overrides, ev_error *error);
+
+/* Storing a dataset again restores its file and keeps its record. */
+bool ev_store_add_dataset(ev_store *store, const ev_upload *upload, bool *created, ev_error *error);
+
+/* ---- Models ---- */
+
+typedef struct ev_new_model {
+    ev_id id;
+    ev_bytes file;
+    const json_t *record;
+    const json_t *operating_points; /* an array of objects that each have a name, or NULL */
+} ev_new_model;
+
+bool ev_store_add_model(ev_store *store, const ev_new_model *model, ev_error *error);
+
+/* EV_ERR_CONFLICT if the model already has a point of this name. */
+bool ev_store_add_point(ev_store *store, const char *model, const json_t *point, ev_error *error);
+json_t *ev_store_get_point(ev_store *store, const char *model, const char *name, ev_error *error);
+/* An array, newest first. */
+json_t *ev_store_list_points(ev_store *store, const char *model, ev_error *error);
+bool ev_store_delete_point(ev_store *store, const char *model, const char *name, ev_error *error);
+
+/* ---- Jobs ---- */
+
+typedef struct ev_new_job {
+    const char *kind;
+    const json_t *request;
+    const json_t *warnings;
+    const char *idempotency_key; /* or NULL */
+    const char *fingerprint;     /* equal for requests that may share a key */
+    const ev_upload *uploads;    /* stored with the job, or not at all */
+    size_t upload_count;
+    const json_t *datasets; /* the ids of all that the job reads, uploads included */
+    const char *model;      /* the model it reads, or NULL */
+} ev_new_job;
+
+/* Gives an earlier job's id, with `*created` false, if that has the same key and fingerprint;
+ * EV_ERR_CONFLICT if it has only the same key. */
+bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
+                      ev_error *error);
+
+/* Leaves `id` empty if no job has this key; otherwise as above. */
+bool ev_store_find_job(ev_store *store, const char *idempotency_key, const char *fingerprint,
+                       ev_id *id, ev_error *error);
+
+/* An array of {id, request, attempts, progress}, oldest first. */
+json_t *ev_store_queued_jobs(ev_store *store, ev_error *error);
+
+/* Marks a queued job as running and counts an attempt. This and the calls below fail with
+ * EV_ERR_CONFLICT, changing nothing, once the job has ended. */
+bool ev_store_start_job(ev_store *store, const char *id, ev_error *error);
+
+/* Puts a running job back in the queue without counting its attempt. */
+bool ev_store_pause_job(ev_store *store, const char *id, ev_error *error);
+
+/* Any member but `state` may be NULL. */
+typedef struct ev_job_end {
+    const char *state; /* "succeeded", "failed" or "cancelled" */
+    const json_t *progress;
+    const json_t *result;
+    const json_t *stats;
+    const json_t *warnings; /* NULL keeps those given at submission */
+    const json_t *error;
+    const ev_new_model *model; /* commits together with the job's end */
+    ev_draft *rows;            /* so does a predict job's file */
+} ev_job_end;
+
+bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error);
+
+/* ---- Checkpoints ---- */
+
+typedef struct ev_checkpoint_part {
+    int64_t number; /* the scheduler's own name for it */
+    bool done;
+    ev_bytes state;
+} ev_checkpoint_part;
+
+typedef struct ev_checkpoint {
+    bool replace; /* drop the parts saved before; otherwise those not given here are kept */
+    const ev_checkpoint_part *parts;
+    size_t part_count;
+    const json_t *progress;
+} ev_checkpoint;
+
+/* Also forgives the job's attempts so far, since it is getting somewhere. */
+bool ev_store_save_checkpoint(ev_store *store, const char *id, const ev_checkpoint *checkpoint,
+                              ev_error *error);
+
+/* `part` is valid during the call, which must not use the store. */
+typedef bool ev_part_reader(void *context, const ev_checkpoint_part *part, ev_error *error);
+
+/* Passes on the parts by rising number; EV_ERR_DAMAGED if one is not what was written. */
+bool ev_store_read_checkpoint(ev_store *store, const char *id, ev_part_reader *reader,
+                              void *context, ev_error *error);
+
+#endif
