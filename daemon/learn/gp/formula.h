@@ -45,12 +45,23 @@ void ev_formula_push_op(ev_formula *formula, ev_op op);
 void ev_formula_push_constant(ev_formula *formula, double value);
 void ev_formula_push_lookup(ev_formula *formula, uint32_t column, const ev_lookup_entry *entries,
                             size_t count);
+void ev_formula_push_node_of(ev_formula *formula, const ev_formula *source, ev_node node);
 void ev_formula_push_formula(ev_formula *formula, const ev_formula *operand);
 bool ev_formula_check(const ev_formula *formula, ev_error *error);
 void ev_formula_free(ev_formula *formula);
 
+/* Nothing taller is parsed or made by the simplifier, so walks of a formula may recurse. */
+enum { EV_FORMULA_MAX_HEIGHT = 1000 };
+
 /* The size that users are told: operators, constants, columns and lookup entries. */
 size_t ev_formula_size(const ev_formula *formula);
+size_t ev_node_size(const ev_node *node);
+
+/* The index of the first node of the subtree whose root is node `root`. */
+size_t ev_formula_subtree_start(const ev_formula *formula, size_t root);
+
+/* Each operator's name, by its ev_op; ends with NULL. */
+extern const char *const ev_operator_names[];
 
 /* A table, and for each input the number that stands in for a missing cell of a bare column. */
 typedef struct ev_formula_inputs {
@@ -66,9 +77,17 @@ bool ev_formula_evaluate(const ev_formula *formula, ev_formula_inputs inputs, si
 /* Appends infix text that ev_formula_parse reads back as a formula with the very same values. */
 void ev_formula_print(const ev_formula *formula, const ev_signature *signature, ev_buffer *out);
 
+/* That text as a new string; NULL when memory runs out. */
+json_t *ev_formula_to_json(const ev_formula *formula, const ev_signature *signature);
+
 /* EV_ERR_INVALID, naming the place, for text that is not a formula over the signature's inputs. */
 bool ev_formula_parse(const char *text, const ev_signature *signature, ev_formula *formula,
                       ev_error *error);
+
+/* Checks a user's own formula, before the inputs' levels are known: any level is accepted, and a
+ * size over EV_SEED_MAX_NODES is not. */
+enum { EV_SEED_MAX_NODES = 100 };
+bool ev_formula_check_seed(const char *text, const ev_signature *signature, ev_error *error);
 
 /* Folds constants, drops identities and gathers like terms. The size never grows, and the values
  * stay the same but for rounding. */

@@ -1,0 +1,184 @@
+/* Floating-point sums and products are not associative, so `a + (b + c)` keeps its parentheses. */
+#include "learn/gp/formula_syntax.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+typedef enum binding { SUM, PRODUCT, SIGN, POWER, ATOM } binding;
+
+typedef struct printer {
+    const ev_formula *formula;
+    const ev_signature *signature;
+    ev_buffer *out;
+    const ev_node *unsigned_constant; /* its minus sign went into the operator before it */
+} printer;
+
+static void put(printer *p, const char *text) {
+    ev_buffer_append(p->out, text, strlen(text));
+}
+
+static void put_number(printer *p, double value) {
+    char text[32];
+    for (int digits = 15; digits <= 17; digits++) {
+        (void)snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value) {
+            break;
+        }
+    }
+    put(p, text);
+}
+
+static void put_quoted(printer *p, const char *text, char quote) {
+    EV_BUFFER_PUT(p->out, quote);
+    for (; *text; text++) {
+        if (*text == quote) {
+            EV_BUFFER_PUT(p->out, quote);
+        }
+        EV_BUFFER_PUT(p->out, *text);
+    }
+    EV_BUFFER_PUT(p->out, quote);
+}
+
+static void put_column(printer *p, const char *name) {
+    size_t length = strlen(name);
+    uint32_t op = 0;
+    if (length > 0 && ev_plain_name_length(name) == length &&
+        !ev_find_function(name, length, &op)) {
+        put(p, name);
+    } else {
+        put_quoted(p, name, EV_NAME_QUOTE);
+    }
+}
+
+static void put_leaf(printer *p, const ev_node *node) {
+    if (node->op == EV_OP_CONSTANT) {
+        put_number(p, node == p->unsigned_constant ? -node->value : node->value);
+        return;
+    }
+    const ev_field *field = &p->signature->inputs[node->column];
+    if (node->op == EV_LEAF_NUMBER) {
+        put_column(p, field->name);
+        return;
+    }
+    ev_buffer_printf(p->out, "%s(", ev_function_name(node->op));
+    put_column(p, field->name);
+    if (node->op == EV_LEAF_FILLED) {
+        put(p, ", ");
+        put_number(p, node->value);
+    } else if (node->op == EV_LEAF_LEVEL) {
+        put(p, ", ");
+        put_quoted(p, field->levels[node->level], EV_LEVEL_QUOTE);
+    }
+    for (size_t i = 0; node->op == EV_LEAF_LOOKUP && i < node->entry_count; i++) {
+        ev_lookup_entry entry = p->formula->entries[node->first_entry + i];
+        put(p, ", ");
+        put_quoted(p, field->levels[entry.level], EV_LEVEL_QUOTE);
+        put(p, ": ");
+        put_number(p, entry.value);
+    }
+    put(p, ")");
+}
+
+static binding binding_of(const ev_node *node) {
+    switch (node->op) {
+    case EV_OP_ADD:
+    case EV_OP_SUB:
+        return SUM;
+    case EV_OP_MUL:
+    case EV_OP_DIV:
+        return PRODUCT;
+    case EV_OP_NEG:
+        return SIGN;
+    case EV_OP_SQUARE:
+    case EV_OP_CUBE:
+    case EV_OP_FOURTH:
+        return POWER;
+    case EV_OP_CONSTANT:
+        return signbit(node->value) ? SIGN : ATOM;
+    default:
+        return ATOM;
+    }
+}
+
+static size_t left_operand(const printer *p, size_t root) {
+    return ev_formula_subtree_start(p->formula, root - 1) - 1;
+}
+
+/* The negative constant that a product starts with, if any. Not a quotient's: one by zero is 1
+ * whatever its sign. */
+static const ev_node *leading_negative(const printer *p, size_t root) {
+    while (p->formula->nodes[root].op == EV_OP_MUL) {
+        root = left_operand(p, root);
+    }
+    const ev_node *node = &p->formula->nodes[root];
+    return node->op == EV_OP_CONSTANT && signbit(node->value) ? node : NULL;
+}
+
+static void put_tree(printer *p, size_t root, binding loosest);
+
+static void put_sum(printer *p, size_t root) {
+    put_tree(p, left_operand(p, root), SUM);
+    p->unsigned_constant = leading_negative(p, root - 1);
+    bool adds = (p->formula->nodes[root].op == EV_OP_ADD) == (p->unsigned_constant == NULL);
+    put(p, adds ? " + " : " - ");
+    put_tree(p, root - 1, PRODUCT);
+}
+
+/* -(3) is an operator and a constant, while -3 is one constant. */
+static void put_negation(printer *p, size_t root) {
+    bool constant = p->formula->nodes[root - 1].op == EV_OP_CONSTANT;
+    put(p, constant ? "-(" : "-");
+    put_tree(p, root - 1, constant ? SUM : POWER);
+    put(p, constant ? ")" : "");
+}
+
+static void put_call(printer *p, size_t root) {
+    uint32_t op = p->formula->nodes[root].op;
+    ev_buffer_printf(p->out, "%s(", ev_operator_names[op]);
+    if (ev_op_arity(op) == 2) {
+        put_tree(p, left_operand(p, root), SUM);
+        put(p, ", ");
+    }
+    put_tree(p, root - 1, SUM);
+    put(p, ")");
+}
+
+static void put_tree(printer *p, size_t root, binding loosest) {
+    const ev_node *node = &p->formula->nodes[root];
+    binding own = binding_of(node);
+    put(p, own < loosest ? "(" : "");
+    if (ev_op_arity(node->op) == 0) {
+        put_leaf(p, node);
+    } else if (own == SUM) {
+        put_sum(p, root);
+    } else if (own == PRODUCT) {
+        put_tree(p, left_operand(p, root), PRODUCT);
+        put(p, node->op == EV_OP_MUL ? " * " : " / ");
+        put_tree(p, root - 1, SIGN);
+    } else if (own == SIGN) {
+        put_negation(p, root);
+    } else if (own == POWER) {
+        put_tree(p, root - 1, ATOM);
+        ev_buffer_printf(p->out, "^%u", 2 + node->op - EV_OP_SQUARE);
+    } else {
+        put_call(p, root);
+    }
+    put(p, own < loosest ? ")" : "");
+}
+
+void ev_formula_print(const ev_formula *formula, const ev_signature *signature, ev_buffer *out) {
+    if (formula->failed || formula->length == 0) {
+        out->failed = true;
+        return;
+    }
+    printer p = {formula, signature, out, NULL};
+    put_tree(&p, formula->length - 1, SUM);
+}
+
+json_t *ev_formula_to_json(const ev_formula *formula, const ev_signature *signature) {
+    ev_buffer text = {0};
+    ev_formula_print(formula, signature, &text);
+    json_t *string = text.failed ? NULL : json_stringn(text.data, text.size);
+    ev_buffer_free(&text);
+    return string;
+}
