@@ -53,7 +53,8 @@ typedef struct ev_read_options {
  * returns a new object in one canonical form, fit for storing and comparing. */
 json_t *ev_table_parse_overrides(const json_t *query, ev_error *error);
 
-/* Reads delimited text, gzipped or not, or JSON rows. The caller frees the table. */
+/* Reads delimited text, gzipped or not, or JSON rows. The caller frees the table, which has at
+ * least one row. JSON rows never lack a column: a key that no row has gets a warning. */
 ev_table *ev_table_read(ev_bytes bytes, const ev_read_options *options, ev_error *error);
 
 /* A new table of the given rows, in that order, with the same levels. */
@@ -62,7 +63,17 @@ ev_table *ev_table_select(const ev_table *table, const size_t *rows, size_t coun
 /* A new array with each column's name, type, missing count, and range or number of levels. */
 json_t *ev_table_describe(const ev_table *table, ev_error *error);
 
+/* A table with no rows and zeroed columns, for the caller to fill with memory that it gives up. */
+ev_table *ev_table_new(size_t column_count, ev_error *error);
 void ev_table_free(ev_table *table);
+
+/* "number" or "category", and back. */
+const char *ev_column_type_name(ev_column_type type);
+bool ev_column_type_parse(const char *name, ev_column_type *type);
+
+/* `copy` starts zeroed, and is to be cleared even after a failure. */
+bool ev_field_copy(const ev_field *field, ev_field *copy, ev_error *error);
+void ev_field_clear(ev_field *field);
 
 /* Fields as a new JSON array of {name, type, levels}, and back. */
 json_t *ev_fields_to_json(const ev_field *fields, size_t count, ev_error *error);

@@ -1,0 +1,162 @@
+#include "builder.h"
+
+#include "parse_double.h"
+
+#include <stdlib.h>
+
+/* Replaces the column's cells with empty ones of its type. */
+static bool start_filling(ev_builder *builder, ev_error *error) {
+    ev_column *column = builder->column;
+    free(column->numbers);
+    column->numbers = NULL;
+    column->missing = 0;
+    builder->state = EV_BUILDER_FILLING;
+    if (column->field.type == EV_NUMBER) {
+        column->numbers = EV_NEW(double, builder->capacity, error);
+    } else {
+        column->codes = EV_NEW(int32_t, builder->capacity, error);
+    }
+    return column->numbers || column->codes;
+}
+
+bool ev_builder_open(ev_builder *builder, const char *name, const ev_wanted_column *wanted,
+                     ev_error *error) {
+    ev_field *field = &builder->column->field;
+    field->name = ev_duplicate_text(name, error);
+    field->type = wanted ? wanted->field->type : EV_NUMBER;
+    if (!field->name || !start_filling(builder, error)) {
+        return false;
+    }
+    if (!wanted) {
+        builder->guessed = true;
+        builder->state = EV_BUILDER_GUESSING;
+        return true;
+    }
+    builder->verbatim = wanted->verbatim;
+    builder->known_levels = wanted->field->level_count;
+    for (size_t i = 0; i < builder->known_levels; i++) {
+        if (!ev_names_add(&builder->levels, ev_cell_of(wanted->field->levels[i]), error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static ev_cell as_literal(ev_cell level, ev_spelling *room) {
+    double value = 0;
+    if (ev_parse_double(level.text, level.size, '.', &value)) {
+        /* Past this, different whole numbers share a double. */
+        return value > -0x1p53 && value < 0x1p53 ? ev_cell_from_number(value, room) : level;
+    }
+    if (ev_cell_is_any_case(level, "true")) {
+        return ev_cell_of("true");
+    }
+    return ev_cell_is_any_case(level, "false") ? ev_cell_of("false") : level;
+}
+
+/* JSON's 2.5 and true are the levels that a CSV wrote as 2.50 and TRUE. */
+static bool find_by_value(ev_builder *builder, ev_cell cell, int32_t *code, ev_error *error) {
+    ev_spelling room;
+    for (size_t i = builder->known_values.count; i < builder->known_levels; i++) {
+        ev_cell level = ev_cell_of(builder->levels.items[i]);
+        if (!ev_names_add(&builder->known_values, as_literal(level, &room), error)) {
+            return false;
+        }
+    }
+    *code = ev_names_find(&builder->known_values, as_literal(cell, &room));
+    return true;
+}
+
+static bool add_category(ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
+    if (cell.escaped) {
+        builder->unescaped.size = 0;
+        ev_cell_append(cell, &builder->unescaped);
+        if (!ev_buffer_check(&builder->unescaped, error)) {
+            return false;
+        }
+        cell = ev_cell_of(builder->unescaped.data);
+    }
+    int32_t code = ev_names_find(&builder->levels, cell);
+    if (code == EV_NO_NAME && cell.literal && !find_by_value(builder, cell, &code, error)) {
+        return false;
+    }
+    if (code != EV_NO_NAME) {
+        builder->column->codes[row] = code;
+        return true;
+    }
+    if (builder->verbatim ? cell.size == 0 : ev_cell_is_missing_category(cell, builder->notation)) {
+        builder->column->codes[row] = EV_MISSING_CODE;
+        builder->column->missing++;
+        return true;
+    }
+    builder->column->codes[row] = (int32_t)builder->levels.count;
+    return ev_names_add(&builder->levels, cell, error);
+}
+
+static bool refuse_number(const ev_builder *builder, size_t row, ev_cell cell, ev_cell_kind kind,
+                          ev_error *error) {
+    const char *name = builder->column->field.name;
+    ev_error_set(error, EV_ERR_BAD_TABLE, "row %zu of column \"%s\" is \"%.*s\", which is not a %s",
+                 row + 1, name, EV_EXCERPT(cell),
+                 kind == EV_CELL_INFINITE ? "finite number" : "number");
+    const ev_notation other = {.decimal = builder->notation->decimal == '.' ? ',' : '.'};
+    double value = 0;
+    if (ev_cell_number(cell, &other, &value) == EV_CELL_NUMBER) {
+        ev_error_hint(error, "if that is a decimal mark, set decimal=%s",
+                      other.decimal == '.' ? "point" : "comma");
+    } else {
+        ev_error_hint(error, "correct the cell, or set missing=%.*s to read it as missing",
+                      EV_EXCERPT(cell));
+    }
+    ev_error_column(error, name);
+    error->row = (int64_t)row + 1;
+    return false;
+}
+
+static bool add_number(ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
+    ev_column *column = builder->column;
+    ev_cell_kind kind = ev_cell_number(cell, builder->notation, &column->numbers[row]);
+    if (kind == EV_CELL_NUMBER || kind == EV_CELL_MISSING) {
+        column->missing += kind == EV_CELL_MISSING;
+        return true;
+    }
+    if (builder->state == EV_BUILDER_FILLING) {
+        return kind == EV_CELL_CODE || refuse_number(builder, row, cell, kind, error);
+    }
+    if (kind == EV_CELL_INFINITE) {
+        builder->saw_infinity = true; /* a fault among numbers, but "Inf" may be a category */
+        return true;
+    }
+    column->field.type = EV_CATEGORY;
+    builder->state = EV_BUILDER_WAITING;
+    return row > 0 || (start_filling(builder, error) && add_category(builder, row, cell, error));
+}
+
+bool ev_builder_add(ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
+    if (builder->state == EV_BUILDER_WAITING || builder->state == EV_BUILDER_DONE) {
+        return true;
+    }
+    return builder->column->field.type == EV_NUMBER ? add_number(builder, row, cell, error)
+                                                    : add_category(builder, row, cell, error);
+}
+
+bool ev_builder_end_pass(ev_builder *builder, ev_error *error) {
+    if (builder->state == EV_BUILDER_WAITING ||
+        (builder->state == EV_BUILDER_GUESSING && builder->saw_infinity)) {
+        return start_filling(builder, error);
+    }
+    if (builder->state != EV_BUILDER_DONE) {
+        builder->state = EV_BUILDER_DONE;
+        builder->column->field.levels = builder->levels.items;
+        builder->column->field.level_count = builder->levels.count;
+        builder->levels.items = NULL;
+        builder->levels.count = 0;
+    }
+    return true;
+}
+
+void ev_builder_close(ev_builder *builder) {
+    ev_names_free(&builder->levels);
+    ev_names_free(&builder->known_values);
+    ev_buffer_free(&builder->unescaped);
+}

@@ -1,0 +1,46 @@
+/* Fills one column from cells.
+ *
+ * A column of unknown type starts as numbers. If a cell proves that wrong, the builder settles the
+ * type and waits for the rows to be read again, so that no text is kept for columns of numbers. */
+#ifndef EVOLVD_TABLE_BUILDER_H
+#define EVOLVD_TABLE_BUILDER_H
+
+#include "evolvd/table.h"
+#include "names.h"
+
+typedef enum ev_builder_state {
+    EV_BUILDER_GUESSING,
+    EV_BUILDER_FILLING,
+    EV_BUILDER_WAITING,
+    EV_BUILDER_DONE,
+} ev_builder_state;
+
+typedef struct ev_builder {
+    ev_column *column;
+    const ev_notation *notation;
+    size_t capacity;
+    int32_t source; /* which cell of each row, or EV_NO_NAME */
+    ev_builder_state state;
+    bool guessed;
+    bool verbatim;
+    bool saw_infinity;
+    size_t known_levels;
+    ev_names levels;
+    ev_names known_values; /* each known level as a JSON literal would spell it */
+    ev_buffer unescaped;
+} ev_builder;
+
+/* The caller has set the members down to `source`. A NULL `wanted` leaves the type to be guessed.
+ */
+bool ev_builder_open(ev_builder *builder, const char *name, const ev_wanted_column *wanted,
+                     ev_error *error);
+
+bool ev_builder_add(ev_builder *builder, size_t row, ev_cell cell, ev_error *error);
+
+/* After the last row. Unless the builder is then done, it needs every row again. */
+bool ev_builder_end_pass(ev_builder *builder, ev_error *error);
+
+/* Frees what the builder holds beside its column. */
+void ev_builder_close(ev_builder *builder);
+
+#endif

@@ -1,0 +1,127 @@
+/* JSON rows as rows of cells. Numbers are spelled out, so that both formats share one reader. */
+#include "rows.h"
+
+#include <stdlib.h>
+
+/* Jansson's tree takes up to 80 times the text, and sparse rows still fill every cell. */
+enum { MOST_MEBIBYTES = 16, MOST_CELLS = 50 * 1000 * 1000 };
+
+typedef struct reader {
+    json_t *array;
+    ev_rows rows;
+    ev_cell *cells;
+    ev_spelling *spellings;
+} reader;
+
+static ev_cell content(const char *start, const char *end) {
+    return ev_cell_trimmed((ev_cell){.text = start, .size = (size_t)(end - start)});
+}
+
+bool ev_text_is_json(const ev_text *text) {
+    ev_cell all = content(text->start, text->end);
+    if (all.size == 0 || (all.text[0] != '{' && all.text[0] != '[')) {
+        return false;
+    }
+    /* A header may start with a name such as [id]. */
+    ev_cell rest = content(all.text + 1, text->end);
+    return all.text[0] == '{' || rest.size == 0 || rest.text[0] == '{' || rest.text[0] == '[' ||
+           rest.text[0] == ']';
+}
+
+static bool read_row(void *source, size_t row, const ev_cell **cells, ev_error *error) {
+    reader *in = source;
+    const json_t *object = json_array_get(in->array, row);
+    *cells = object ? in->cells : NULL;
+    for (size_t i = 0; object && i < in->rows.names.count; i++) {
+        const char *name = in->rows.names.items[i];
+        const json_t *value = json_object_get(object, name);
+        if (json_is_array(value) || json_is_object(value)) {
+            ev_error_set(error, EV_ERR_BAD_TABLE, "row %zu of column \"%s\" is a list or an object",
+                         row + 1, name);
+            ev_error_hint(error, "a cell is a number, a string, a boolean or null");
+            ev_error_column(error, name);
+            error->row = (int64_t)row + 1;
+            return false;
+        }
+        in->cells[i] = ev_cell_from_json(value, &in->spellings[i]);
+    }
+    return true;
+}
+
+static bool fail_shape(ev_error *error) {
+    ev_error_hint(error, "send one document, as in {\"rows\": [{\"x\": 1, \"y\": \"a\"}]}");
+    return false;
+}
+
+static bool collect_names(reader *in, ev_error *error) {
+    if (!json_is_array(in->array)) {
+        ev_error_set(error, EV_ERR_BAD_TABLE, "the JSON has no list of rows");
+        ev_error_field(error, "rows");
+        return fail_shape(error);
+    }
+    ev_names *names = &in->rows.names;
+    in->rows.most_rows = json_array_size(in->array);
+    for (size_t row = 0; row < in->rows.most_rows; row++) {
+        json_t *object = json_array_get(in->array, row);
+        if (!json_is_object(object)) {
+            ev_error_set(error, EV_ERR_BAD_TABLE, "row %zu is not a JSON object", row + 1);
+            error->row = (int64_t)row + 1;
+            return fail_shape(error);
+        }
+        for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+            ev_cell name = ev_cell_of(json_object_iter_key(at));
+            if (ev_names_find(names, name) == EV_NO_NAME && !ev_names_add(names, name, error)) {
+                return false;
+            }
+        }
+    }
+    return (names->count <= EV_MOST_COLUMNS && names->count * in->rows.most_rows <= MOST_CELLS) ||
+           EV_FAIL(error, EV_ERR_TOO_LARGE, "%zu JSON rows with %zu different keys are too many",
+                   in->rows.most_rows, names->count);
+}
+
+static json_t *parse(const ev_text *text, ev_error *error) {
+    size_t size = (size_t)(text->end - text->start);
+    if (size > (size_t)MOST_MEBIBYTES << 20U) {
+        ev_error_set(error, EV_ERR_TOO_LARGE, "JSON rows are limited to %d MiB", MOST_MEBIBYTES);
+        ev_error_hint(error, "send the table as CSV");
+        return NULL;
+    }
+    if (text->flaw) {
+        ev_text_report_flaw(text, error);
+        return NULL;
+    }
+    json_error_t fault;
+    json_t *document = json_loadb(text->start, size, JSON_REJECT_DUPLICATES, &fault);
+    if (!document) {
+        ev_error_set(error, EV_ERR_MALFORMED, "the JSON is malformed at line %d, character %d: %s",
+                     fault.line, fault.column, fault.text);
+        (void)fail_shape(error);
+    }
+    return document;
+}
+
+ev_table *ev_read_json_rows(const ev_text *text, const ev_read_options *options, ev_error *error) {
+    json_t *document = parse(text, error);
+    if (!document) {
+        return NULL;
+    }
+    const char *decimal = ev_override_text(options, "decimal");
+    reader in = {.array = json_is_array(document) ? document : json_object_get(document, "rows"),
+                 .rows = {.notation = {.decimal = *(decimal ? decimal : "."),
+                                       .missing = json_object_get(options->overrides, "missing")},
+                          .sparse = true,
+                          .source = &in,
+                          .read = read_row}};
+    ev_table *table = NULL;
+    if (collect_names(&in, error)) {
+        in.cells = EV_NEW(ev_cell, in.rows.names.count, error);
+        in.spellings = EV_NEW(ev_spelling, in.rows.names.count, error);
+        table = in.cells && in.spellings ? ev_rows_to_table(&in.rows, options, error) : NULL;
+    }
+    free(in.spellings);
+    free(in.cells);
+    ev_names_free(&in.rows.names);
+    json_decref(document);
+    return table;
+}

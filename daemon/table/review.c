@@ -1,0 +1,103 @@
+#include "review.h"
+
+#include "evolvd/json.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool warn_of_unseen(const ev_builder *builder, size_t rows, json_t *warnings,
+                           ev_error *error) {
+    const ev_field *field = &builder->column->field;
+    size_t count = 0;
+    for (size_t row = 0; row < rows; row++) {
+        count += builder->column->codes[row] >= (int32_t)builder->known_levels;
+    }
+    ev_cell first = ev_cell_of(field->levels[builder->known_levels]);
+    return ev_warn(warnings, error, "unseen_categories", field->name,
+                   "column \"%s\" has %zu cell%s with a category not seen in training, such as "
+                   "\"%.*s\"",
+                   field->name, count, count == 1 ? "" : "s", EV_EXCERPT(first)) &&
+           ev_json_set(json_array_get(warnings, json_array_size(warnings) - 1), "count",
+                       json_integer((json_int_t)count), error);
+}
+
+/* Amounts, shares, dates and measures, as in $1,200 or 12% or 2024-01-31 or 3 kg. */
+static bool resembles_number(const char *text) {
+    const char *rest = text + strspn(text, "+-(<>=~'$ \u00a0\u20ac\u00a3\u00a5\u2212");
+    size_t figures = strspn(rest, "0123456789.,'_-/: \u00a0\u202f");
+    size_t unit = strlen(rest + figures);
+    bool spaced = figures > 0 && rest[figures - 1] == ' ';
+    bool lettered = strpbrk(rest + figures, "abcdefghijklmnopqrstuvwxyz") != NULL;
+    return strcspn(rest, "0123456789") < figures && unit <= 4 && (spaced || !lettered);
+}
+
+typedef struct level_reading {
+    ev_cell_kind kind;
+    bool numeric;
+} level_reading;
+
+static bool warn_if_numeric(const ev_column *column, size_t rows, const level_reading *readings,
+                            json_t *warnings, ev_error *error) {
+    size_t present = 0;
+    size_t numeric = 0;
+    size_t first_text = rows;
+    size_t first_code = rows;
+    for (size_t row = rows; row-- > 0;) {
+        int32_t code = column->codes[row];
+        if (code != EV_MISSING_CODE && readings[code].kind != EV_CELL_MISSING) {
+            present++;
+            numeric += readings[code].numeric;
+            first_text = readings[code].kind == EV_CELL_TEXT ? row : first_text;
+            first_code = readings[code].kind == EV_CELL_CODE ? row : first_code;
+        }
+    }
+    size_t row = first_text < rows ? first_text : first_code;
+    if (2 * numeric < present || row == rows) {
+        return true;
+    }
+    const char *name = column->field.name;
+    ev_cell cell = ev_cell_of(column->field.levels[column->codes[row]]);
+    bool ok =
+        first_text < rows
+            ? ev_warn(warnings, error, "numbers_as_categories", name,
+                      "column \"%s\" looks numeric but was read as categories, because row %zu is "
+                      "\"%.*s\"; write plain numbers, name such cells in missing, or confirm it "
+                      "with types=%s:category",
+                      name, row + 1, EV_EXCERPT(cell), name)
+            : ev_warn(warnings, error, "codes_as_categories", name,
+                      "column \"%s\" was read as categories, because \"%.*s\" in row %zu has a "
+                      "leading zero; if it holds amounts, set types=%s:number",
+                      name, EV_EXCERPT(cell), row + 1, name);
+    return ok && ev_json_set(json_array_get(warnings, json_array_size(warnings) - 1), "row",
+                             json_integer((json_int_t)row + 1), error);
+}
+
+static bool review_guess(const ev_builder *builder, size_t rows, json_t *warnings,
+                         ev_error *error) {
+    const ev_field *field = &builder->column->field;
+    level_reading *readings = EV_NEW(level_reading, field->level_count, error);
+    if (!readings) {
+        return false;
+    }
+    for (size_t i = 0; i < field->level_count; i++) {
+        double value = 0;
+        readings[i].kind = ev_cell_number(ev_cell_of(field->levels[i]), builder->notation, &value);
+        readings[i].numeric =
+            readings[i].kind != EV_CELL_TEXT || resembles_number(field->levels[i]);
+    }
+    bool ok = warn_if_numeric(builder->column, rows, readings, warnings, error);
+    free(readings);
+    return ok;
+}
+
+bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, ev_error *error) {
+    const ev_field *field = &builder->column->field;
+    if (!warnings || field->type != EV_CATEGORY || builder->verbatim) {
+        return true;
+    }
+    if (builder->guessed) {
+        return review_guess(builder, rows, warnings, error);
+    }
+    return builder->known_levels == 0 || builder->known_levels == field->level_count ||
+           warn_of_unseen(builder, rows, warnings, error);
+}

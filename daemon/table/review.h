@@ -1,0 +1,10 @@
+/* Warnings about columns that were read, but perhaps not as their author meant. */
+#ifndef EVOLVD_TABLE_REVIEW_H
+#define EVOLVD_TABLE_REVIEW_H
+
+#include "builder.h"
+
+/* For a builder that is done. */
+bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, ev_error *error);
+
+#endif

@@ -1,0 +1,221 @@
+/* Splits deal out units: a whole group, or a row that has none. Each unit goes where it brings the
+ * classes' counts nearest to their due, measured by chi-squared, so that a rare class counts for as
+ * much as a common one. When every unit is one row, that is exact stratification. */
+#include "evolvd/examples.h"
+#include "evolvd/random.h"
+
+#include <stdlib.h>
+
+typedef struct unit {
+    const size_t *rows;
+    size_t size;
+    double rank;       /* units are dealt from the highest rank down ... */
+    uint64_t tiebreak; /* ... and then by this */
+} unit;
+
+typedef struct dealer {
+    const ev_examples *examples;
+    size_t *rows; /* by group */
+    unit *units;
+    size_t unit_count;
+    size_t strata;
+    size_t *totals; /* rows in each stratum */
+    size_t *dealt;  /* parts x strata */
+    uint8_t *marks;
+} dealer;
+
+static size_t stratum_of(const dealer *deal, size_t row) {
+    const int32_t *labels = deal->examples->labels;
+    return labels && labels[row] >= 0 ? (size_t)labels[row] + 1 : 0;
+}
+
+static int by_group(const void *left, const void *right, void *context) {
+    const int32_t *groups = context;
+    size_t a = *(const size_t *)left;
+    size_t b = *(const size_t *)right;
+    if (groups[a] != groups[b]) {
+        return groups[a] < groups[b] ? -1 : 1;
+    }
+    return (a > b) - (a < b);
+}
+
+static int by_falling_rank(const void *left, const void *right) {
+    const unit *a = left;
+    const unit *b = right;
+    if (a->rank != b->rank) {
+        return a->rank > b->rank ? -1 : 1;
+    }
+    return (a->tiebreak < b->tiebreak) - (a->tiebreak > b->tiebreak);
+}
+
+static void form_units(dealer *deal, uint64_t seed) {
+    size_t count = deal->examples->inputs->rows;
+    int32_t *groups = deal->examples->groups;
+    for (size_t row = 0; row < count; row++) {
+        deal->rows[row] = row;
+        deal->totals[stratum_of(deal, row)]++;
+    }
+    if (groups) {
+        qsort_r(deal->rows, count, sizeof *deal->rows, by_group, groups);
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t row = deal->rows[i];
+        if (i == 0 || !groups || groups[row] < 0 || groups[row] != groups[deal->rows[i - 1]]) {
+            deal->units[deal->unit_count++] =
+                (unit){.rows = &deal->rows[i], .tiebreak = ev_derive_seed(seed, row)};
+        }
+        deal->units[deal->unit_count - 1].size++;
+    }
+}
+
+/* Returns the marks. */
+static uint8_t *close_dealer(dealer *deal) {
+    free(deal->rows);
+    free(deal->units);
+    free(deal->totals);
+    free(deal->dealt);
+    return deal->marks;
+}
+
+static bool open_dealer(dealer *deal, const ev_examples *examples, size_t parts, uint64_t seed,
+                        ev_error *error) {
+    size_t count = examples->inputs->rows;
+    *deal = (dealer){.examples = examples, .strata = 1};
+    for (size_t row = 0; row < count; row++) {
+        deal->strata = ev_max_size(deal->strata, stratum_of(deal, row) + 1);
+    }
+    deal->rows = EV_NEW(size_t, count, error);
+    deal->units = EV_NEW(unit, count, error);
+    deal->totals = EV_NEW(size_t, deal->strata, error);
+    deal->dealt = EV_NEW(size_t, parts * deal->strata, error);
+    deal->marks = EV_NEW(uint8_t, count, error);
+    if (!deal->rows || !deal->units || !deal->totals || !deal->dealt || !deal->marks) {
+        free(close_dealer(deal));
+        return false;
+    }
+    form_units(deal, seed);
+    return true;
+}
+
+static void give(dealer *deal, const unit *given, size_t part) {
+    for (size_t i = 0; i < given->size; i++) {
+        deal->marks[given->rows[i]] = (uint8_t)part;
+        deal->dealt[part * deal->strata + stratum_of(deal, given->rows[i])]++;
+    }
+}
+
+/* How holding the unit out would change the distance from `share`; infinite if a class would be
+ * left with no row. */
+static double cost_of_holding(dealer *deal, const unit *candidate, double share) {
+    size_t *held = &deal->dealt[deal->strata];
+    double cost = 0;
+    for (size_t i = 0; i < candidate->size; i++) {
+        size_t stratum = stratum_of(deal, candidate->rows[i]);
+        double total = (double)deal->totals[stratum];
+        cost += (2 * ((double)held[stratum] - share * total) + 1) / total;
+        if (++held[stratum] == deal->totals[stratum]) {
+            cost = INFINITY;
+        }
+    }
+    for (size_t i = 0; i < candidate->size; i++) {
+        held[stratum_of(deal, candidate->rows[i])]--;
+    }
+    return cost;
+}
+
+static void hold_out_drawn(dealer *deal, double share, size_t due) {
+    qsort(deal->units, deal->unit_count, sizeof(unit), by_falling_rank);
+    const unit *cheapest = NULL;
+    double least = INFINITY;
+    for (size_t i = 0; i < deal->unit_count; i++) {
+        double cost = cost_of_holding(deal, &deal->units[i], share);
+        if (cost <= 0) {
+            give(deal, &deal->units[i], 1);
+        }
+        if (cost < least) {
+            cheapest = &deal->units[i];
+            least = cost;
+        }
+    }
+    /* With a few large groups, too many held-out rows are more use than none. */
+    if (cheapest && least > 0 && due > 0) {
+        give(deal, cheapest, 1);
+    }
+}
+
+static void hold_out_latest(dealer *deal, double share, size_t due) {
+    for (unit *at = deal->units; at < deal->units + deal->unit_count; at++) {
+        at->rank = -INFINITY;
+        at->tiebreak = at->rows[at->size - 1];
+        for (size_t i = 0; i < at->size; i++) {
+            at->rank = fmax(at->rank, deal->examples->order[at->rows[i]]);
+        }
+    }
+    qsort(deal->units, deal->unit_count, sizeof(unit), by_falling_rank);
+    size_t held = 0;
+    for (size_t i = 0; i < deal->unit_count && held < due; i++) {
+        if (isfinite(cost_of_holding(deal, &deal->units[i], share))) {
+            give(deal, &deal->units[i], 1);
+            held += deal->units[i].size;
+        }
+    }
+}
+
+uint8_t *ev_split_hold_out(const ev_examples *examples, double share, uint64_t seed,
+                           ev_error *error) {
+    dealer deal;
+    if (!open_dealer(&deal, examples, 2, seed, error)) {
+        return NULL;
+    }
+    size_t due = (size_t)llround(share * (double)examples->inputs->rows);
+    if (examples->order) {
+        hold_out_latest(&deal, share, due);
+    } else {
+        hold_out_drawn(&deal, share, due);
+    }
+    return close_dealer(&deal);
+}
+
+/* The fold with the least of the unit's classes, and of those, with the fewest rows. */
+static size_t neediest_fold(const dealer *deal, const unit *next, const size_t *sizes,
+                            size_t folds) {
+    size_t best = 0;
+    double least = INFINITY;
+    for (size_t fold = 0; fold < folds; fold++) {
+        double cost = 0;
+        for (size_t i = 0; i < next->size; i++) {
+            size_t stratum = stratum_of(deal, next->rows[i]);
+            cost +=
+                (double)deal->dealt[fold * deal->strata + stratum] / (double)deal->totals[stratum];
+        }
+        if (cost < least || (cost == least && sizes[fold] < sizes[best])) {
+            best = fold;
+            least = cost;
+        }
+    }
+    return best;
+}
+
+uint8_t *ev_split_folds(const ev_examples *examples, size_t folds, uint64_t seed, ev_error *error) {
+    size_t sizes[UINT8_MAX + 1] = {0};
+    if (folds < 1 || folds > EV_COUNT_OF(sizes)) {
+        ev_error_set(error, EV_ERR_INVALID, "rows cannot be dealt into %zu folds", folds);
+        return NULL;
+    }
+    dealer deal;
+    if (!open_dealer(&deal, examples, folds, seed, error)) {
+        return NULL;
+    }
+    /* Large groups go first, while small ones are left to even the folds out. Single rows go class
+     * by class, which keeps the folds' sizes within one of each other. */
+    for (unit *at = deal.units; at < deal.units + deal.unit_count; at++) {
+        at->rank = at->size > 1 ? (double)at->size : -(double)stratum_of(&deal, at->rows[0]);
+    }
+    qsort(deal.units, deal.unit_count, sizeof(unit), by_falling_rank);
+    for (size_t i = 0; i < deal.unit_count; i++) {
+        size_t fold = neediest_fold(&deal, &deal.units[i], sizes, folds);
+        give(&deal, &deal.units[i], fold);
+        sizes[fold] += deal.units[i].size;
+    }
+    return close_dealer(&deal);
+}
