@@ -42,7 +42,7 @@ function(evolvd_layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(folder daemon/base daemon/table cuda daemon/cpu daemon/learn daemon/store daemon/sched api
+foreach(folder daemon/base daemon/table daemon/scoring cuda daemon/cpu daemon/learn daemon/store daemon/sched api
                daemon)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

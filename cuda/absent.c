@@ -1,0 +1,32 @@
+/* Stands in for this folder in a CPU-only build. */
+#include "backend.h"
+
+static void explain(ev_error *error) {
+    ev_error_set(error, EV_ERR_NO_DEVICE, "this build of evolvd is CPU-only: it has no CUDA code");
+    ev_error_hint(error, "install the CUDA toolkit, put nvcc on the PATH and build afresh");
+}
+
+bool ev_cuda_compiled(void) {
+    return false;
+}
+
+size_t ev_cuda_list(ev_device *devices, size_t capacity, ev_error *reason) {
+    (void)devices;
+    (void)capacity;
+    explain(reason);
+    return 0;
+}
+
+struct ev_cuda_stream *ev_cuda_stream_open(const ev_device *device, ev_error *error) {
+    (void)device;
+    explain(error);
+    return NULL;
+}
+
+void ev_cuda_stream_close(struct ev_cuda_stream *stream) {
+    (void)stream;
+}
+
+const ev_gp_kernels *ev_cuda_gp_kernels(void) {
+    return NULL;
+}

@@ -1,0 +1,20 @@
+/* What daemon/cpu/device.c needs from this folder, with or without nvcc. */
+#ifndef EVOLVD_CUDA_BACKEND_H
+#define EVOLVD_CUDA_BACKEND_H
+
+#include "evolvd/gp_kernels.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct ev_cuda_stream *ev_cuda_stream_open(const ev_device *device, ev_error *error);
+void ev_cuda_stream_close(struct ev_cuda_stream *stream); /* accepts NULL */
+
+/* NULL in a build without CUDA, which lists no device to ask it for. */
+const ev_gp_kernels *ev_cuda_gp_kernels(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,2 @@
+# What the CPU and CUDA kernels have in common.
+evolvd_layer(ev_scoring ev_base)
