@@ -31,6 +31,8 @@ endif()
 if(EVOLVD_SANITIZE)
   add_compile_options(
     "$<${host_language}:-g;-fsanitize=${EVOLVD_SANITIZE};-fno-sanitize-recover=all>")
+  # GCC takes the sanitizers' own null checks for paths on which snprintf is given NULL.
+  add_compile_options("$<${host_language}:-Wno-format-truncation;-Wno-format-overflow>")
   add_link_options(-fsanitize=${EVOLVD_SANITIZE})
 endif()
 include_directories(include daemon)
