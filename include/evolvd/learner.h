@@ -19,6 +19,11 @@ typedef enum ev_param_type {
     EV_PARAM_CHOICES, /* a list of one or more of `choices` */
     EV_PARAM_STRINGS, /* a list of strings */
     EV_PARAM_MATRIX,  /* a list of equally long lists of numbers */
+    EV_PARAM_STRING,  /* not empty */
+    EV_PARAM_OBJECT,  /* its members are checked by whoever reads them */
+    EV_PARAM_OBJECTS, /* a list of those */
+    EV_PARAM_ROWS,    /* a share from 0 up to 1, or a dataset's id */
+    EV_PARAM_WEIGHTS, /* one of `choices`, or an object of numbers */
 } ev_param_type;
 
 typedef struct ev_param {

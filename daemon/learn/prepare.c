@@ -1,0 +1,203 @@
+/* From a request and its tables to the rows that a learner takes. Rows leave the training examples
+ * in place, so memory peaks at the table and its held-out share, not at two tables. */
+#include "evolvd/training.h"
+
+#include "evolvd/json.h"
+#include "evolvd/random.h"
+#include "learn/classes.h"
+#include "learn/labelled.h"
+#include "learn/params.h"
+#include "learn/roles.h"
+
+#include <stdlib.h>
+
+/* Far from the small indices from which learners derive their own seeds. */
+enum { TEST_STREAM = 0x7e570000, VALIDATION_STREAM };
+
+static ev_examples *usable_rows(ev_labelled *rows) {
+    ev_examples *examples = rows->examples;
+    ev_examples_remove(examples, rows->unusable);
+    rows->examples = NULL;
+    ev_labelled_free(rows);
+    return examples;
+}
+
+/* The signature's inputs borrow their names and levels from the training examples. */
+static bool read_training(ev_prepared *prepared, const ev_source *source, json_t *warnings,
+                          ev_error *error) {
+    ev_signature *signature = &prepared->signature;
+    if (!ev_roles_choose_inputs(prepared->request, source->columns, signature, error)) {
+        return false;
+    }
+    ev_wanted_column *wanted = ev_wanted_inputs(signature, 0, error);
+    ev_labelled_read read = {prepared->request,      source, "training", wanted,
+                             signature->input_count, false,  warnings};
+    ev_labelled rows;
+    bool ok = wanted && ev_labelled_read_training(&read, signature, &rows, error);
+    free(wanted);
+    if (!ok) {
+        return false;
+    }
+    prepared->examples = usable_rows(&rows);
+    for (size_t i = 0; i < signature->input_count; i++) {
+        signature->inputs[i] = prepared->examples->inputs->columns[i].field;
+    }
+    return true;
+}
+
+static ev_examples *read_held_out(const ev_prepared *prepared, const ev_source *source,
+                                  const char *part, bool known_classes_only, json_t *warnings,
+                                  ev_error *error) {
+    const ev_signature *signature = &prepared->signature;
+    ev_wanted_column *wanted = ev_wanted_inputs(signature, 0, error);
+    ev_labelled_read read = {prepared->request,      source, part,    wanted,
+                             signature->input_count, false,  warnings};
+    ev_labelled rows;
+    bool ok = wanted && ev_labelled_read_other(&read, signature, &rows, error);
+    free(wanted);
+    if (!ok) {
+        ev_error_field(error, "%s", part);
+        return NULL;
+    }
+    const int32_t *labels = rows.examples->labels;
+    for (size_t row = 0; known_classes_only && labels && row < rows.examples->inputs->rows; row++) {
+        rows.unusable[row] = labels[row] < 0;
+    }
+    return usable_rows(&rows);
+}
+
+static ev_examples *split_off(ev_examples *examples, double share, uint64_t seed, ev_error *error) {
+    if (share == 0) {
+        size_t none = 0;
+        return ev_examples_select(examples, &none, 0, error);
+    }
+    size_t rows = examples->inputs->rows;
+    uint8_t *marks = ev_split_hold_out(examples, share, seed, error);
+    size_t *chosen = marks ? EV_NEW(size_t, rows, error) : NULL;
+    size_t count = 0;
+    for (size_t row = 0; chosen && row < rows; row++) {
+        if (marks[row]) {
+            chosen[count++] = row;
+        }
+    }
+    ev_examples *held_out = chosen ? ev_examples_select(examples, chosen, count, error) : NULL;
+    if (held_out) {
+        ev_examples_remove(examples, marks);
+    }
+    free(chosen);
+    free(marks);
+    return held_out;
+}
+
+static bool hold_out(ev_prepared *prepared, const ev_source *source, bool tests, json_t *warnings,
+                     ev_error *error) {
+    const char *part = tests ? "test" : "validation";
+    ev_examples **out = tests ? &prepared->test : &prepared->validation;
+    const json_t *asked = ev_member(prepared->request, part);
+    if (source) {
+        *out = read_held_out(prepared, source, part, !tests, warnings, error);
+        return *out != NULL;
+    }
+    if (!asked) {
+        return true;
+    }
+    if (!json_is_number(asked)) {
+        return EV_FAIL(error, EV_ERR_INTERNAL, "the %s dataset was not supplied", part);
+    }
+    double share = json_number_value(asked);
+    uint64_t seed =
+        ev_derive_seed(prepared->training.seed, tests ? TEST_STREAM : VALIDATION_STREAM);
+    *out = split_off(prepared->examples, share, seed, error);
+    if (!*out) {
+        return false;
+    }
+    bool empty = (*out)->inputs->rows == 0;
+    if (empty && tests) {
+        ev_examples_free(*out);
+        *out = NULL;
+    }
+    return !empty || share == 0 ||
+           ev_warn(warnings, error, "no_held_out_rows", NULL,
+                   "there are too few rows or groups to hold any out for %s", part);
+}
+
+/* Gives every class the same total weight, and leaves the total of all as it was. */
+static void balance(const ev_examples *examples, size_t class_count, double *weights) {
+    double total = 0;
+    for (size_t row = 0; row < examples->inputs->rows; row++) {
+        weights[examples->labels[row]] += ev_example_weight(examples, row);
+        total += ev_example_weight(examples, row);
+    }
+    for (size_t i = 0; i < class_count; i++) {
+        weights[i] = weights[i] > 0 ? total / ((double)class_count * weights[i]) : 1;
+    }
+}
+
+static bool weigh_classes(ev_prepared *prepared, ev_error *error) {
+    const json_t *asked = ev_member(prepared->request, "class_weight");
+    if (!asked) {
+        return true;
+    }
+    prepared->class_weights = EV_NEW(double, prepared->signature.class_count, error);
+    if (prepared->class_weights && json_is_string(asked)) {
+        balance(prepared->examples, prepared->signature.class_count, prepared->class_weights);
+        return true;
+    }
+    return prepared->class_weights &&
+           ev_listed_class_weights(prepared->request, &prepared->signature, prepared->class_weights,
+                                   error);
+}
+
+ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t *warnings,
+                        ev_error *error) {
+    ev_prepared *prepared = EV_NEW(ev_prepared, 1, error);
+    if (!prepared) {
+        return NULL;
+    }
+    ev_training *training = &prepared->training;
+    training->seed = (uint64_t)json_integer_value(json_object_get(request, "seed"));
+    prepared->request = ev_json_checked(json_deep_copy(request), error);
+    prepared->learner = ev_learner_find(ev_member_text(request, "learner"), error);
+    if (!prepared->request || !prepared->learner ||
+        !read_training(prepared, sources->dataset, warnings, error) ||
+        !hold_out(prepared, sources->test, true, warnings, error) ||
+        !hold_out(prepared, sources->validation, false, warnings, error) ||
+        !weigh_classes(prepared, error)) {
+        ev_prepared_free(prepared);
+        return NULL;
+    }
+    training->signature = &prepared->signature;
+    training->examples = prepared->examples;
+    training->validation = prepared->validation;
+    training->class_weights = prepared->class_weights;
+    training->params = json_object_get(prepared->request, "params");
+    prepared->method = prepared->learner->method(training->params);
+    return prepared;
+}
+
+void ev_prepared_free(ev_prepared *prepared) {
+    if (!prepared) {
+        return;
+    }
+    json_decref(prepared->request);
+    ev_classes_free(&prepared->signature);
+    free(prepared->signature.inputs);
+    ev_examples_free(prepared->examples);
+    ev_examples_free(prepared->validation);
+    ev_examples_free(prepared->test);
+    free(prepared->class_weights);
+    free(prepared);
+}
+
+void ev_fit_result_free(const ev_method *method, ev_fit_result *result) {
+    for (size_t i = 0; result->candidates && i < result->candidate_count; i++) {
+        if (result->candidates[i].model) {
+            method->model_free(result->candidates[i].model);
+        }
+        free(result->candidates[i].held_out_outputs);
+    }
+    free(result->candidates);
+    json_decref(result->warnings);
+    json_decref(result->stats);
+    *result = (ev_fit_result){0};
+}

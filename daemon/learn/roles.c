@@ -1,0 +1,165 @@
+/* The checks of a request to train that need its tables. */
+#include "learn/roles.h"
+
+#include "evolvd/json.h"
+#include "learn/classes.h"
+#include "learn/labelled.h"
+#include "learn/operating_point.h"
+#include "learn/params.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool has_role(const json_t *request, const char *column) {
+    for (ev_role role = EV_TARGET; role < EV_ROLE_COUNT; role++) {
+        const char *name = ev_member_text(request, ev_role_fields[role]);
+        if (name && strcmp(name, column) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_ignored(const json_t *request, const char *column) {
+    const json_t *ignored = json_object_get(request, "ignore");
+    for (size_t i = 0; i < json_array_size(ignored); i++) {
+        if (strcmp(json_string_value(json_array_get(ignored, i)), column) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool check_role(const json_t *request, const json_t *columns, ev_task_kind task,
+                       ev_role role, ev_error *error) {
+    const char *field = ev_role_fields[role];
+    const char *name = ev_member_text(request, field);
+    if (!name) {
+        return true;
+    }
+    const json_t *column = ev_require_column(columns, name, field, error);
+    if (!column) {
+        return false;
+    }
+    bool is_text = ev_described_type(column) != EV_NUMBER;
+    if (role == EV_TARGET && task == EV_REGRESSION && is_text) {
+        ev_error_set(error, EV_ERR_BAD_TARGET,
+                     "the target \"%s\" holds text, and regression needs numbers", name);
+        ev_error_hint(error, "to predict a class, set task to \"classification\"");
+    } else if (role == EV_WEIGHT && is_text) {
+        ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" holds text, not numbers", name);
+    } else if (role == EV_WEIGHT && strcmp(name, ev_member_text(request, "target")) == 0) {
+        ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" is the target", name);
+    } else {
+        return true;
+    }
+    ev_error_field(error, "%s", field);
+    ev_error_column(error, name);
+    return false;
+}
+
+bool ev_roles_choose_inputs(const json_t *request, const json_t *columns, ev_signature *signature,
+                            ev_error *error) {
+    bool regression = strcmp(ev_member_text(request, "task"), "regression") == 0;
+    signature->task = regression ? EV_REGRESSION : EV_CLASSIFICATION;
+    for (ev_role role = EV_TARGET; role < EV_ROLE_COUNT; role++) {
+        if (!check_role(request, columns, signature->task, role, error)) {
+            return false;
+        }
+    }
+    const json_t *ignored = json_object_get(request, "ignore");
+    for (size_t i = 0; i < json_array_size(ignored); i++) {
+        const char *name = json_string_value(json_array_get(ignored, i));
+        if (!ev_require_column(columns, name, "ignore", error)) {
+            return false;
+        }
+    }
+    signature->inputs = EV_NEW(ev_field, json_array_size(columns), error);
+    if (!signature->inputs) {
+        return false;
+    }
+    for (size_t i = 0; i < json_array_size(columns); i++) {
+        const json_t *column = json_array_get(columns, i);
+        const char *name = ev_member_text(column, "name");
+        if (!has_role(request, name) && !is_ignored(request, name)) {
+            signature->inputs[signature->input_count++] =
+                (ev_field){.name = (char *)name, .type = ev_described_type(column)};
+        }
+    }
+    return signature->input_count > 0 ||
+           EV_FAIL_FIELD(error, json_array_size(ignored) ? "ignore" : "dataset",
+                         "there are no input columns: every column is ignored or has a role");
+}
+
+bool ev_listed_class_weights(const json_t *request, const ev_signature *signature, double *weights,
+                             ev_error *error) {
+    for (size_t i = 0; i < signature->class_count; i++) {
+        weights[i] = 1;
+    }
+    const char *label = NULL;
+    json_t *weight = NULL;
+    json_object_foreach(json_object_get(request, "class_weight"), label, weight) {
+        size_t index = 0;
+        if (!ev_class_named(signature, label, "class_weight", &index, error)) {
+            return false;
+        }
+        weights[index] = json_number_value(weight);
+    }
+    return true;
+}
+
+static bool check_class_weights(const json_t *request, const ev_signature *signature,
+                                ev_error *error) {
+    if (signature->task == EV_REGRESSION && ev_member(request, "class_weight")) {
+        return EV_FAIL_FIELD(error, "class_weight", "class_weight does not apply to regression");
+    }
+    double weights[EV_MAX_CLASSES];
+    return ev_listed_class_weights(request, signature, weights, error);
+}
+
+static bool check_held_out(const json_t *request, const ev_signature *signature,
+                           const ev_source *source, const char *part, ev_error *error) {
+    if (!source) {
+        return true;
+    }
+    if (!ev_require_inputs(source->columns, signature, part, error) ||
+        !ev_require_column(source->columns, ev_member_text(request, "target"), part, error)) {
+        return false;
+    }
+    ev_labelled_read read = {.request = request, .source = source, .part = part};
+    ev_labelled rows;
+    if (!ev_labelled_read_other(&read, signature, &rows, error)) {
+        ev_error_field(error, "%s", part);
+        return false;
+    }
+    bool known = !rows.examples->labels;
+    for (size_t row = 0; !known && row < rows.examples->inputs->rows; row++) {
+        known = rows.examples->labels[row] >= 0;
+    }
+    ev_labelled_free(&rows);
+    return known ||
+           EV_FAIL_FIELD(error, part, "no %s row has a class that the training rows have", part);
+}
+
+bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_error *error) {
+    ev_signature signature = {0};
+    ev_labelled rows = {0};
+    ev_labelled_read read = {.request = request, .source = sources->dataset, .part = "training"};
+    const ev_learner *learner = ev_learner_find(ev_member_text(request, "learner"), error);
+    bool ok = learner &&
+              ev_roles_choose_inputs(request, sources->dataset->columns, &signature, error) &&
+              ev_labelled_read_training(&read, &signature, &rows, error) &&
+              check_class_weights(request, &signature, error) &&
+              ev_operating_points_check(&signature, json_object_get(request, "operating_points"),
+                                        error) &&
+              check_held_out(request, &signature, sources->validation, "validation", error) &&
+              check_held_out(request, &signature, sources->test, "test", error);
+    json_t *params =
+        ok ? ev_params_resolve(learner, json_object_get(request, "params"), &signature, error)
+           : NULL;
+    ok = params && ev_json_set(request, "params", params, error);
+    ev_labelled_free(&rows);
+    ev_classes_free(&signature);
+    free(signature.inputs);
+    return ok;
+}
