@@ -315,6 +315,30 @@ void ev_labelled_free(ev_labelled *labelled) {
     *labelled = (ev_labelled){0};
 }
 
+ev_examples *ev_labelled_usable(ev_labelled *labelled) {
+    ev_examples *examples = labelled->examples;
+    ev_examples_remove(examples, labelled->unusable);
+    labelled->examples = NULL;
+    ev_labelled_free(labelled);
+    return examples;
+}
+
+ev_examples *ev_examples_read(const json_t *request, const ev_signature *signature,
+                              const ev_source *source, const char *part, json_t *warnings,
+                              ev_error *error) {
+    ev_wanted_column *wanted = ev_wanted_inputs(signature, 0, error);
+    ev_labelled_read read = {request, source,  part, wanted, signature->input_count,
+                             false,   warnings};
+    ev_labelled rows;
+    bool ok = wanted && ev_labelled_read_other(&read, signature, &rows, error);
+    free(wanted);
+    if (!ok) {
+        ev_error_field(error, "%s", part);
+        return NULL;
+    }
+    return ev_labelled_usable(&rows);
+}
+
 static void *close_up(void *items, size_t item_size, const uint8_t *marks, size_t rows) {
     if (!items) {
         return NULL;

@@ -36,6 +36,14 @@ bool ev_labelled_read_other(const ev_labelled_read *read, const ev_signature *si
                             ev_labelled *out, ev_error *error);
 void ev_labelled_free(ev_labelled *labelled);
 
+/* Frees the rest, and returns the examples without their unusable rows. */
+ev_examples *ev_labelled_usable(ev_labelled *labelled);
+
+/* The signature's inputs and the answers, for the usable rows of a table that does not train. */
+ev_examples *ev_examples_read(const json_t *request, const ev_signature *signature,
+                              const ev_source *source, const char *part, json_t *warnings,
+                              ev_error *error);
+
 /* A new array that asks for the signature's inputs, with room for `spare` more. */
 ev_wanted_column *ev_wanted_inputs(const ev_signature *signature, size_t spare, ev_error *error);
 

@@ -58,8 +58,12 @@ static const double *probabilities_of(const ev_scored_rows *scored, size_t row) 
     return scored->outputs + row * scored->class_count;
 }
 
-static size_t predicted_class(const ev_scored_rows *scored, size_t row) {
+static size_t likeliest_class(const ev_scored_rows *scored, size_t row) {
     return ev_likeliest(probabilities_of(scored, row), scored->class_count);
+}
+
+static size_t predicted_class(const ev_scored_rows *scored, size_t row) {
+    return scored->decisions ? (size_t)scored->decisions[row] : likeliest_class(scored, row);
 }
 
 double ev_accuracy(const ev_scored_rows *scored) {
@@ -117,7 +121,7 @@ json_t *ev_calibration(const ev_scored_rows *scored, size_t class_index, ev_erro
     weighted_mean predicted[CALIBRATION_BINS] = {{0}};
     weighted_mean observed[CALIBRATION_BINS] = {{0}};
     for (size_t row = 0; row < scored->rows; row++) {
-        size_t of = class_index == EV_LIKELIEST_CLASS ? predicted_class(scored, row) : class_index;
+        size_t of = class_index == EV_LIKELIEST_CLASS ? likeliest_class(scored, row) : class_index;
         double probability = probabilities_of(scored, row)[of];
         size_t bin = (size_t)fmin(fmax(probability * CALIBRATION_BINS, 0), CALIBRATION_BINS - 1);
         add(&predicted[bin], probability, ev_scored_weight(scored, row));

@@ -12,7 +12,8 @@ typedef struct ev_scored_rows {
     const double *outputs; /* rows x classes of probabilities, or one number for each row */
     const int32_t *labels; /* below 0 for a class that the model does not have */
     const double *targets;
-    const double *weights; /* NULL when all rows weigh 1 */
+    const double *weights;    /* NULL when all rows weigh 1 */
+    const int32_t *decisions; /* the classes predicted; NULL for the likeliest */
 } ev_scored_rows;
 
 ev_scored_rows ev_scored_examples(const ev_signature *signature, const ev_examples *examples,

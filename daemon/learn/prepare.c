@@ -14,14 +14,6 @@
 /* Far from the small indices from which learners derive their own seeds. */
 enum { TEST_STREAM = 0x7e570000, VALIDATION_STREAM };
 
-static ev_examples *usable_rows(ev_labelled *rows) {
-    ev_examples *examples = rows->examples;
-    ev_examples_remove(examples, rows->unusable);
-    rows->examples = NULL;
-    ev_labelled_free(rows);
-    return examples;
-}
-
 /* The signature's inputs borrow their names and levels from the training examples. */
 static bool read_training(ev_prepared *prepared, const ev_source *source, json_t *warnings,
                           ev_error *error) {
@@ -38,32 +30,25 @@ static bool read_training(ev_prepared *prepared, const ev_source *source, json_t
     if (!ok) {
         return false;
     }
-    prepared->examples = usable_rows(&rows);
+    prepared->examples = ev_labelled_usable(&rows);
     for (size_t i = 0; i < signature->input_count; i++) {
         signature->inputs[i] = prepared->examples->inputs->columns[i].field;
     }
     return true;
 }
 
-static ev_examples *read_held_out(const ev_prepared *prepared, const ev_source *source,
-                                  const char *part, bool known_classes_only, json_t *warnings,
-                                  ev_error *error) {
-    const ev_signature *signature = &prepared->signature;
-    ev_wanted_column *wanted = ev_wanted_inputs(signature, 0, error);
-    ev_labelled_read read = {prepared->request,      source, part,    wanted,
-                             signature->input_count, false,  warnings};
-    ev_labelled rows;
-    bool ok = wanted && ev_labelled_read_other(&read, signature, &rows, error);
-    free(wanted);
-    if (!ok) {
-        ev_error_field(error, "%s", part);
-        return NULL;
+/* Learners index by label, so validation rows must have classes that were trained on. */
+static bool remove_unknown_classes(ev_examples *examples, ev_error *error) {
+    uint8_t *unknown = EV_NEW(uint8_t, examples->inputs->rows, error);
+    if (!unknown) {
+        return false;
     }
-    const int32_t *labels = rows.examples->labels;
-    for (size_t row = 0; known_classes_only && labels && row < rows.examples->inputs->rows; row++) {
-        rows.unusable[row] = labels[row] < 0;
+    for (size_t row = 0; examples->labels && row < examples->inputs->rows; row++) {
+        unknown[row] = examples->labels[row] < 0;
     }
-    return usable_rows(&rows);
+    ev_examples_remove(examples, unknown);
+    free(unknown);
+    return true;
 }
 
 static ev_examples *split_off(ev_examples *examples, double share, uint64_t seed, ev_error *error) {
@@ -95,8 +80,9 @@ static bool hold_out(ev_prepared *prepared, const ev_source *source, bool tests,
     ev_examples **out = tests ? &prepared->test : &prepared->validation;
     const json_t *asked = ev_member(prepared->request, part);
     if (source) {
-        *out = read_held_out(prepared, source, part, !tests, warnings, error);
-        return *out != NULL;
+        *out = ev_examples_read(prepared->request, &prepared->signature, source, part, warnings,
+                                error);
+        return *out && (tests || remove_unknown_classes(*out, error));
     }
     if (!asked) {
         return true;

@@ -203,7 +203,7 @@ static double distance_along(const ev_roc *roc, const ev_roc_point *point) {
     return (share(point->fp, roc->negatives) + share(point->tp, roc->positives)) / 2;
 }
 
-bool ev_roc_thin(ev_roc *roc, size_t max_points, ev_error *error) {
+bool ev_roc_thin(ev_roc *roc, size_t max_points, bool keep_hull, ev_error *error) {
     max_points = ev_max_size(max_points, 2);
     if (roc->count <= max_points) {
         return true;
@@ -213,6 +213,7 @@ bool ev_roc_thin(ev_roc *roc, size_t max_points, ev_error *error) {
         return false;
     }
     size_t corners = find_hull(roc, hull);
+    max_points = keep_hull ? ev_max_size(max_points, corners) : max_points;
     for (; corners > max_points; corners--) {
         drop_flattest_corner(roc->points, hull, corners);
     }

@@ -48,7 +48,8 @@ double ev_roc_risk(const ev_roc *roc, size_t point, ev_costs costs);
 size_t ev_roc_least_risk(const ev_roc *roc, ev_costs costs);
 
 /* Keeps at most `max_points` (2 or more) of the points: both ends, then the corners of the convex
- * hull, which hold the least risk for any costs, then others evenly along the curve. */
-bool ev_roc_thin(ev_roc *roc, size_t max_points, ev_error *error);
+ * hull, which hold the least risk for any costs, then others evenly along the curve. With
+ * `keep_hull`, every corner stays even if they are more. */
+bool ev_roc_thin(ev_roc *roc, size_t max_points, bool keep_hull, ev_error *error);
 
 #endif

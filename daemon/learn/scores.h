@@ -11,16 +11,18 @@ struct ev_scores {
 };
 
 /* A copy of the rows whose mark in `left_out` is 0, or of all if it is NULL. */
-ev_scores *ev_scores_copy(const ev_scored_rows *scored, const uint8_t *left_out, json_t *rows_used,
-                          ev_error *error);
+ev_scores *ev_scores_copy(const ev_scored_rows *scored, const uint8_t *left_out,
+                          const json_t *rows_used, ev_error *error);
 
 /* A copy with at most about `max_rows` rows. If there are more, the large classes are sampled at
  * even steps and weighted up, and `rows_used` gains `sampled_from`. */
 ev_scores *ev_scores_sample(const ev_scored_rows *scored, size_t max_rows, const json_t *rows_used,
                             ev_error *error);
 
-/* Appends the blob that ev_scores_load reads; failure marks the buffer. */
+/* Writes what ev_scores_load reads into an empty buffer; failure marks it. */
 void ev_scores_save(const ev_scored_rows *scored, const json_t *rows_used, ev_buffer *out);
+
+json_t *ev_rows_used(const char *source, size_t rows, bool optimistic, ev_error *error);
 
 /* The metrics, with the members of `rows_used` before them. */
 json_t *ev_metrics_of_rows(const ev_scored_rows *scored, const json_t *rows_used, ev_error *error);
@@ -28,6 +30,8 @@ json_t *ev_metrics_of_rows(const ev_scored_rows *scored, const json_t *rows_used
 /* The usable rows of another table, with the `rows_used` that says so. */
 ev_examples *ev_examples_of_table(const ev_model *model, const ev_source *source,
                                   const char *dataset, json_t **rows_used, ev_error *error);
+
+enum { EV_PREDICT_BLOCK_ROWS = 1024 };
 
 /* Fills `outputs`, which starts at row `first`, on all spare cores. */
 bool ev_predict_rows(const ev_model *model, const ev_table *table, size_t first, size_t count,

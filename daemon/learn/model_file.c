@@ -1,0 +1,97 @@
+/* A model's file has three parts: its description, its input fields, and the method's own bytes.
+ * The description names the learner, the parameters that choose the method, and the classes. */
+#include "learn/model_file.h"
+
+#include "learn/blob.h"
+#include "learn/classes.h"
+#include "learn/params.h"
+
+#include <stdlib.h>
+
+bool ev_model_save(const ev_model *model, ev_buffer *out, ev_error *error) {
+    json_t *inputs =
+        ev_fields_to_json(model->signature.inputs, model->signature.input_count, error);
+    if (!inputs) {
+        return false;
+    }
+    ev_buffer fitted = {0};
+    model->method->model_save(model->fitted, &fitted);
+    ev_blob_begin(out);
+    ev_blob_put_json(out, model->description);
+    ev_blob_put_json(out, inputs);
+    ev_blob_move(out, &fitted);
+    ev_blob_end(out, EV_BLOB_MODEL);
+    json_decref(inputs);
+    return ev_buffer_check(out, error);
+}
+
+static bool load_classes(const json_t *description, ev_signature *signature, ev_error *error) {
+    const json_t *classes = json_object_get(description, "classes");
+    size_t count = json_array_size(classes);
+    signature->task = count ? EV_CLASSIFICATION : EV_REGRESSION;
+    signature->classes = EV_NEW(char *, count, error);
+    bool ok = signature->classes != NULL;
+    for (size_t i = 0; ok && i < count; i++) {
+        const char *label = json_string_value(json_array_get(classes, i));
+        if (!label || count < 2 || count > EV_MAX_CLASSES) {
+            return EV_FAIL(error, EV_ERR_DAMAGED, "the model's classes are not valid");
+        }
+        signature->classes[i] = ev_duplicate_text(label, error);
+        ok = signature->classes[i] != NULL;
+        signature->class_count += ok;
+    }
+    return ok;
+}
+
+static bool load_inputs(ev_bytes *bytes, ev_signature *signature, ev_error *error) {
+    json_t *inputs = ev_blob_take_json(bytes, error);
+    signature->inputs = inputs ? ev_fields_from_json(inputs, error) : NULL;
+    signature->input_count = signature->inputs ? json_array_size(inputs) : 0;
+    json_decref(inputs);
+    return signature->inputs != NULL;
+}
+
+static bool load_fitted(ev_bytes *bytes, ev_model *model, ev_error *error) {
+    const json_t *request = json_object_get(model->description, "request");
+    const json_t *params = json_object_get(request, "params");
+    const char *name = ev_member_text(request, "learner");
+    const ev_learner *learner = name ? ev_learner_find(name, error) : NULL;
+    if (!learner || !params || !ev_member_text(request, "target")) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "the model is not of a learner that this evolvd has");
+    }
+    ev_bytes fitted;
+    if (!ev_blob_take(bytes, &fitted, error)) {
+        return false;
+    }
+    model->method = learner->method(params);
+    model->fitted = model->method->model_load(&model->signature, fitted, error);
+    return model->fitted != NULL;
+}
+
+ev_model *ev_model_load(ev_bytes bytes, ev_error *error) {
+    ev_model *model =
+        ev_blob_open(&bytes, EV_BLOB_MODEL, error) ? EV_NEW(ev_model, 1, error) : NULL;
+    if (!model) {
+        return NULL;
+    }
+    model->description = ev_blob_take_json(&bytes, error);
+    if (!model->description || !load_classes(model->description, &model->signature, error) ||
+        !load_inputs(&bytes, &model->signature, error) || !load_fitted(&bytes, model, error)) {
+        ev_model_free(model);
+        return NULL;
+    }
+    return model;
+}
+
+void ev_model_free(ev_model *model) {
+    if (!model) {
+        return;
+    }
+    if (model->fitted) {
+        model->method->model_free(model->fitted);
+    }
+    ev_classes_free(&model->signature);
+    ev_fields_free(model->signature.inputs, model->signature.input_count);
+    json_decref(model->description);
+    free(model);
+}

@@ -1,0 +1,9 @@
+#ifndef EVOLVD_LEARN_MODEL_FILE_H
+#define EVOLVD_LEARN_MODEL_FILE_H
+
+#include "evolvd/model.h"
+
+/* Writes what ev_model_load reads into an empty buffer. */
+bool ev_model_save(const ev_model *model, ev_buffer *out, ev_error *error);
+
+#endif

@@ -1,0 +1,198 @@
+#include "learn/predicted.h"
+
+#include "evolvd/json.h"
+#include "evolvd/parallel.h"
+#include "learn/params.h"
+#include "learn/scores.h"
+
+#include <stdlib.h>
+
+static const size_t largest_answer_in_memory = (size_t)512 << 20U;
+
+static bool check_explain(const ev_model *model, const json_t *options, ev_error *error) {
+    return !json_is_true(json_object_get(options, "explain")) || model->method->explain ||
+           EV_FAIL_FIELD(error, "explain", "this kind of model cannot explain its predictions");
+}
+
+bool ev_prediction_check(const ev_model *model, const json_t *columns, const json_t *options,
+                         ev_error *error) {
+    const json_t *keep = json_object_get(options, "keep");
+    for (size_t i = 0; i < json_array_size(keep); i++) {
+        if (!ev_require_column(columns, json_string_value(json_array_get(keep, i)), "keep",
+                               error)) {
+            return false;
+        }
+    }
+    return ev_require_inputs(columns, &model->signature, "dataset", error) &&
+           check_explain(model, options, error);
+}
+
+/* A fault in the target or the weights costs the metrics, not the predictions. */
+static bool read_without_answers(ev_prediction *prediction, const ev_labelled_read *read,
+                                 ev_error *error) {
+    ev_error fault = *error;
+    json_array_clear(read->warnings);
+    ev_examples *examples = prediction->rows.examples = EV_NEW(ev_examples, 1, error);
+    if (!examples) {
+        return false;
+    }
+    ev_read_options options = {read->source->overrides, read->columns, read->column_count,
+                               read->warnings};
+    examples->inputs = ev_table_read(read->source->bytes, &options, error);
+    return examples->inputs &&
+           ev_warn(read->warnings, error, "not_scored", *fault.column ? fault.column : NULL,
+                   "the predictions were not scored: %s", fault.message);
+}
+
+/* Asks for each column to keep once, however often it is listed. */
+static bool want_kept(ev_prediction *prediction, const json_t *keep, ev_field *fields,
+                      ev_wanted_column *wanted, ev_error *error) {
+    json_t *seen = json_object();
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(keep); i++) {
+        const char *name = json_string_value(json_array_get(keep, i));
+        if (!json_object_get(seen, name)) {
+            fields[i] = (ev_field){.name = (char *)name, .type = EV_CATEGORY};
+            wanted[prediction->kept_count++] = (ev_wanted_column){&fields[i], .verbatim = true};
+            ok = ev_json_set(seen, name, json_true(), error);
+        }
+    }
+    json_decref(seen);
+    return ok;
+}
+
+static bool read_rows(ev_prediction *prediction, const ev_source *source, const json_t *keep,
+                      ev_error *error) {
+    const ev_signature *signature = &prediction->model->signature;
+    ev_wanted_column *wanted = ev_wanted_inputs(signature, json_array_size(keep), error);
+    ev_field *fields = EV_NEW(ev_field, json_array_size(keep), error);
+    bool ok = wanted && fields &&
+              want_kept(prediction, keep, fields, wanted + signature->input_count, error);
+    ev_labelled_read read = {.request = json_object_get(prediction->model->description, "request"),
+                             .source = source,
+                             .part = "predicted",
+                             .columns = wanted,
+                             .column_count = signature->input_count + prediction->kept_count,
+                             .answers_optional = true,
+                             .warnings = json_object_get(prediction->result, "warnings")};
+    ok =
+        ok && (ev_labelled_read_other(&read, signature, &prediction->rows, error) ||
+               (error->code != EV_ERR_NO_MEMORY && read_without_answers(prediction, &read, error)));
+    free(fields);
+    free(wanted);
+    return ok;
+}
+
+ev_prediction *ev_prediction_open(const ev_model *model, const ev_source *source,
+                                  const json_t *options, const json_t *operating_point,
+                                  ev_error *error) {
+    ev_prediction *prediction = EV_NEW(ev_prediction, 1, error);
+    if (!prediction) {
+        return NULL;
+    }
+    prediction->model = model;
+    prediction->explain = json_is_true(json_object_get(options, "explain"));
+    prediction->result =
+        ev_json_checked(json_pack("{sn ss* s[]}", "rows", "operating_point",
+                                  ev_member_text(operating_point, "name"), "warnings"),
+                        error);
+    if (prediction->result && check_explain(model, options, error) &&
+        ev_rule_load(&model->signature, operating_point, &prediction->rule, error) &&
+        read_rows(prediction, source, json_object_get(options, "keep"), error)) {
+        size_t rows = prediction->rows.examples->inputs->rows;
+        if (ev_json_set(prediction->result, "rows", json_integer((json_int_t)rows), error)) {
+            prediction->outputs =
+                ev_allocate(rows, ev_output_count(&model->signature) * sizeof(double), error);
+        }
+    }
+    if (!prediction->outputs) {
+        ev_prediction_free(prediction);
+        return NULL;
+    }
+    return prediction;
+}
+
+/* Accuracy and the confusion matrix are those of the decisions that the user was given. */
+static int32_t *decide_all(const ev_rule *rule, const ev_scored_rows *scored, ev_error *error) {
+    int32_t *decisions = EV_NEW(int32_t, scored->rows, error);
+    for (size_t row = 0; decisions && scored->class_count && row < scored->rows; row++) {
+        decisions[row] = (int32_t)ev_rule_decide(rule, scored->outputs + row * scored->class_count);
+    }
+    return decisions;
+}
+
+static bool score(ev_prediction *prediction, ev_error *error) {
+    const ev_labelled *rows = &prediction->rows;
+    ev_scored_rows scored =
+        ev_scored_examples(&prediction->model->signature, rows->examples, prediction->outputs);
+    json_t *rows_used = json_pack("{sI}", "rows", (json_int_t)rows->usable);
+    ev_scores *answered = NULL;
+    if (rows->usable < scored.rows) {
+        answered = ev_scores_copy(&scored, rows->unusable, rows_used, error);
+        if (!answered) {
+            json_decref(rows_used);
+            return false;
+        }
+        scored = answered->scored;
+    }
+    int32_t *decisions = decide_all(&prediction->rule, &scored, error);
+    scored.decisions = decisions;
+    json_t *metrics = decisions ? ev_metrics_of_rows(&scored, rows_used, error) : NULL;
+    free(decisions);
+    ev_scores_free(answered);
+    json_decref(rows_used);
+    return metrics && ev_json_set(prediction->result, "metrics", metrics, error);
+}
+
+bool ev_prediction_step(ev_prediction *prediction, ev_step *step, ev_error *error) {
+    const ev_table *table = prediction->rows.examples->inputs;
+    size_t width = ev_output_count(&prediction->model->signature);
+    size_t batch = 2 * ev_parallel_threads() * EV_PREDICT_BLOCK_ROWS;
+    double deadline = ev_clock_seconds() + step->seconds;
+    do {
+        size_t first = prediction->rows_done;
+        size_t count = ev_min_size(batch, table->rows - first);
+        if (!ev_predict_rows(prediction->model, table, first, count,
+                             prediction->outputs + first * width, error)) {
+            return false;
+        }
+        prediction->rows_done += count;
+    } while (prediction->rows_done < table->rows && ev_clock_seconds() < deadline);
+    step->done = prediction->rows_done == table->rows;
+    step->fraction = step->done ? 1 : (double)prediction->rows_done / (double)table->rows;
+    return !step->done || prediction->rows.usable == 0 || score(prediction, error);
+}
+
+const json_t *ev_prediction_result(const ev_prediction *prediction) {
+    return prediction->result;
+}
+
+void ev_prediction_free(ev_prediction *prediction) {
+    if (!prediction) {
+        return;
+    }
+    ev_labelled_free(&prediction->rows);
+    ev_rule_free(&prediction->rule);
+    json_decref(prediction->result);
+    free(prediction->outputs);
+    free(prediction);
+}
+
+bool ev_predict(const ev_model *model, const ev_source *source, const json_t *options,
+                const json_t *operating_point, ev_format format, ev_buffer *out, ev_error *error) {
+    ev_prediction *prediction = ev_prediction_open(model, source, options, operating_point, error);
+    bool ok = prediction != NULL;
+    for (ev_step step = {.seconds = 1}; ok && !step.done;) {
+        ok = ev_prediction_step(prediction, &step, error);
+    }
+    for (ev_prediction_cursor cursor = {.format = format}; ok && !cursor.done;) {
+        ok = ev_prediction_write(prediction, &cursor, out, error);
+        if (ok && out->size > largest_answer_in_memory) {
+            ok = EV_FAIL(error, EV_ERR_TOO_LARGE, "the answer would be over %zu MiB",
+                         largest_answer_in_memory >> 20U);
+            ev_error_hint(error, "post a job of kind \"predict\", whose answer is streamed");
+        }
+    }
+    ev_prediction_free(prediction);
+    return ok;
+}
