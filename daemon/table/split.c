@@ -123,17 +123,30 @@ static double cost_of_holding(dealer *deal, const unit *candidate, double share)
     return cost;
 }
 
+static void release(dealer *deal, const unit *held) {
+    for (size_t i = 0; i < held->size; i++) {
+        deal->marks[held->rows[i]] = 0;
+        deal->dealt[deal->strata + stratum_of(deal, held->rows[i])]--;
+    }
+}
+
 static void hold_out_drawn(dealer *deal, double share, size_t due) {
+    /* The groups that fill one class's share overfill another's; later rounds put that right. */
+    size_t rounds = deal->examples->groups ? 4 : 1;
     qsort(deal->units, deal->unit_count, sizeof(unit), by_falling_rank);
     const unit *cheapest = NULL;
     double least = INFINITY;
-    for (size_t i = 0; i < deal->unit_count; i++) {
-        double cost = cost_of_holding(deal, &deal->units[i], share);
+    for (size_t i = 0; i < rounds * deal->unit_count; i++) {
+        const unit *next = &deal->units[i % deal->unit_count];
+        if (deal->marks[next->rows[0]]) {
+            release(deal, next);
+        }
+        double cost = cost_of_holding(deal, next, share);
         if (cost <= 0) {
-            give(deal, &deal->units[i], 1);
+            give(deal, next, 1);
         }
         if (cost < least) {
-            cheapest = &deal->units[i];
+            cheapest = next;
             least = cost;
         }
     }

@@ -31,7 +31,7 @@ TEST(gzip_is_read_whole_or_not_at_all) {
 }
 
 TEST(gzip_may_not_expand_without_limit) {
-    static const char zeros[1U << 20U];
+    static char zeros[1U << 20U];
     ev_buffer member = {0};
     ev_buffer packed = {0};
     append_gzip_member((ev_bytes){zeros, sizeof zeros}, &member);

@@ -96,8 +96,8 @@ TEST(groups_stay_whole_and_near_their_share) {
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         uint8_t *marks = hold_out(grouped(200, seed), 0.25, seed);
         expect_whole_groups(marks);
-        ASSERT_NEAR(marked(marks, 1, 0), 200, 16);
-        ASSERT_NEAR(marked(marks, 1, 1), 50, 6);
+        ASSERT_NEAR(marked(marks, 1, 0), 200, 4);
+        ASSERT_NEAR(marked(marks, 1, 1), 50, 2);
         assert_true(marked(marks, 0, 2) > 0 && marked(marks, 0, 3) > 0);
         free(marks);
         marks = folds(grouped(200, seed), seed);
