@@ -132,12 +132,12 @@ static bool add_number(ev_builder *builder, size_t row, ev_cell cell, ev_error *
     return row > 0 || (start_filling(builder, error) && add_category(builder, row, cell, error));
 }
 
-bool ev_builder_add(ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
+bool ev_builder_add(ev_builder *builder, size_t row, const ev_cell *cell, ev_error *error) {
     if (builder->state == EV_BUILDER_WAITING || builder->state == EV_BUILDER_DONE) {
         return true;
     }
-    return builder->column->field.type == EV_NUMBER ? add_number(builder, row, cell, error)
-                                                    : add_category(builder, row, cell, error);
+    return builder->column->field.type == EV_NUMBER ? add_number(builder, row, *cell, error)
+                                                    : add_category(builder, row, *cell, error);
 }
 
 bool ev_builder_end_pass(ev_builder *builder, ev_error *error) {

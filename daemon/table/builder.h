@@ -35,7 +35,7 @@ typedef struct ev_builder {
 bool ev_builder_open(ev_builder *builder, const char *name, const ev_wanted_column *wanted,
                      ev_error *error);
 
-bool ev_builder_add(ev_builder *builder, size_t row, ev_cell cell, ev_error *error);
+bool ev_builder_add(ev_builder *builder, size_t row, const ev_cell *cell, ev_error *error);
 
 /* After the last row. Unless the builder is then done, it needs every row again. */
 bool ev_builder_end_pass(ev_builder *builder, ev_error *error);

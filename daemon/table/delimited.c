@@ -14,7 +14,7 @@ typedef struct reader {
     ev_scanner first; /* at the first record, and once the header is read, at the first row */
     ev_scanner scanner;
     size_t width;
-    ev_cell *cells;
+    ev_cell *cells; /* one record, while guessing */
 } reader;
 
 static const char *delimiter_name(char delimiter) {
@@ -42,10 +42,10 @@ static void name_column(const reader *in, size_t index, ev_error *error) {
     }
 }
 
-static void report_flaw(const reader *in, size_t count, ev_error *error) {
+static void report_flaw(const reader *in, const ev_cell *cells, size_t count, ev_error *error) {
     ev_text_report_flaw(in->text, error);
-    for (size_t i = 0; in->cells && i < ev_min_size(count, in->width); i++) {
-        if (in->text->flaw < in->cells[i].text + in->cells[i].size) {
+    for (size_t i = 0; i < ev_min_size(count, in->width); i++) {
+        if (in->text->flaw < cells[i].text + cells[i].size) {
             name_column(in, i, error);
             return;
         }
@@ -74,11 +74,11 @@ static void report_ragged(const reader *in, size_t count, ev_error *error) {
 }
 
 /* Reads a record; `*count` is 0 at the end. */
-static bool scan(reader *in, size_t *count, ev_error *error) {
-    ev_scan_result result = ev_scan_record(&in->scanner, in->cells, in->width, count);
+static bool scan(reader *in, ev_cell *cells, size_t *count, ev_error *error) {
+    ev_scan_result result = ev_scan_record(&in->scanner, cells, in->width, count);
     bool whole = result == EV_SCAN_RECORD || result == EV_SCAN_END;
     if (in->text->flaw && (!whole || in->text->flaw < in->scanner.at)) {
-        report_flaw(in, *count, error);
+        report_flaw(in, cells, *count, error);
         return false;
     }
     if (!whole) {
@@ -87,13 +87,13 @@ static bool scan(reader *in, size_t *count, ev_error *error) {
     return whole;
 }
 
-static bool read_row(void *source, size_t row, const ev_cell **cells, ev_error *error) {
+static bool read_row(void *source, size_t row, ev_cell *cells, bool *found, ev_error *error) {
     reader *in = source;
     if (row == 0) {
         in->scanner = in->first;
     }
     size_t count = 0;
-    bool ok = scan(in, &count, error);
+    bool ok = scan(in, cells, &count, error);
     if (ok && count != 0 && count != in->width) {
         report_ragged(in, count, error);
         ok = false;
@@ -101,7 +101,7 @@ static bool read_row(void *source, size_t row, const ev_cell **cells, ev_error *
     if (!ok) {
         error->row = (int64_t)row + 1;
     }
-    *cells = count > 0 ? in->cells : NULL;
+    *found = count > 0;
     return ok;
 }
 
@@ -126,7 +126,7 @@ static void choose_delimiter(reader *in) {
 static bool measure_width(reader *in, ev_error *error) {
     size_t width = 0;
     in->scanner = in->first;
-    if (!scan(in, &width, error)) {
+    if (!scan(in, NULL, &width, error)) {
         return false;
     }
     if (width == 0) {
@@ -188,7 +188,7 @@ static bool choose_header(reader *in, bool *present, ev_error *error) {
     in->scanner = in->first;
     if ((!given &&
          !ev_guess_header(in->first, in->cells, in->width, &in->rows.notation, &guess, error)) ||
-        !scan(in, &count, error)) {
+        !scan(in, in->cells, &count, error)) {
         return false;
     }
     if (!given && guess != EV_HEADER_PRESENT && names_a_wanted_column(in)) {

@@ -9,8 +9,8 @@ enum { MOST_MEBIBYTES = 16, MOST_CELLS = 50 * 1000 * 1000 };
 typedef struct reader {
     json_t *array;
     ev_rows rows;
-    ev_cell *cells;
-    ev_spelling *spellings;
+    size_t spelled_rows;
+    ev_spelling *spellings; /* a ring of that many rows */
 } reader;
 
 static ev_cell content(const char *start, const char *end) {
@@ -28,10 +28,11 @@ bool ev_text_is_json(const ev_text *text) {
            rest.text[0] == ']';
 }
 
-static bool read_row(void *source, size_t row, const ev_cell **cells, ev_error *error) {
+static bool read_row(void *source, size_t row, ev_cell *cells, bool *found, ev_error *error) {
     reader *in = source;
     const json_t *object = json_array_get(in->array, row);
-    *cells = object ? in->cells : NULL;
+    ev_spelling *spellings = in->spellings + row % in->spelled_rows * in->rows.names.count;
+    *found = object != NULL;
     for (size_t i = 0; object && i < in->rows.names.count; i++) {
         const char *name = in->rows.names.items[i];
         const json_t *value = json_object_get(object, name);
@@ -43,7 +44,7 @@ static bool read_row(void *source, size_t row, const ev_cell **cells, ev_error *
             error->row = (int64_t)row + 1;
             return false;
         }
-        in->cells[i] = ev_cell_from_json(value, &in->spellings[i]);
+        cells[i] = ev_cell_from_json(value, &spellings[i]);
     }
     return true;
 }
@@ -115,12 +116,11 @@ ev_table *ev_read_json_rows(const ev_text *text, const ev_read_options *options,
                           .read = read_row}};
     ev_table *table = NULL;
     if (collect_names(&in, error)) {
-        in.cells = EV_NEW(ev_cell, in.rows.names.count, error);
-        in.spellings = EV_NEW(ev_spelling, in.rows.names.count, error);
-        table = in.cells && in.spellings ? ev_rows_to_table(&in.rows, options, error) : NULL;
+        in.spelled_rows = 2 * ev_batch_rows(&in.rows);
+        in.spellings = EV_NEW(ev_spelling, in.spelled_rows * in.rows.names.count, error);
+        table = in.spellings ? ev_rows_to_table(&in.rows, options, error) : NULL;
     }
     free(in.spellings);
-    free(in.cells);
     ev_names_free(&in.rows.names);
     json_decref(document);
     return table;

@@ -2,8 +2,14 @@
 
 #include "evolvd/json.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+static bool add_to_last_warning(json_t *warnings, const char *key, size_t value, ev_error *error) {
+    return ev_json_set(json_array_get(warnings, json_array_size(warnings) - 1), key,
+                       json_integer((json_int_t)value), error);
+}
 
 static bool warn_of_unseen(const ev_builder *builder, size_t rows, json_t *warnings,
                            ev_error *error) {
@@ -17,13 +23,12 @@ static bool warn_of_unseen(const ev_builder *builder, size_t rows, json_t *warni
                    "column \"%s\" has %zu cell%s with a category not seen in training, such as "
                    "\"%.*s\"",
                    field->name, count, count == 1 ? "" : "s", EV_EXCERPT(first)) &&
-           ev_json_set(json_array_get(warnings, json_array_size(warnings) - 1), "count",
-                       json_integer((json_int_t)count), error);
+           add_to_last_warning(warnings, "count", count, error);
 }
 
 /* Amounts, shares, dates and measures, as in $1,200 or 12% or 2024-01-31 or 3 kg. */
 static bool resembles_number(const char *text) {
-    const char *rest = text + strspn(text, "+-(<>=~'$ \u00a0\u20ac\u00a3\u00a5\u2212");
+    const char *rest = text + strspn(text, "+-(~'$ \u00a0\u20ac\u00a3\u00a5\u2212");
     size_t figures = strspn(rest, "0123456789.,'_-/: \u00a0\u202f");
     size_t unit = strlen(rest + figures);
     bool spaced = figures > 0 && rest[figures - 1] == ' ';
@@ -61,15 +66,15 @@ static bool warn_if_numeric(const ev_column *column, size_t rows, const level_re
         first_text < rows
             ? ev_warn(warnings, error, "numbers_as_categories", name,
                       "column \"%s\" looks numeric but was read as categories, because row %zu is "
-                      "\"%.*s\"; write plain numbers, name such cells in missing, or confirm it "
+                      "\"%.*s\"; write plain numbers under one header line, name such cells in "
+                      "missing, or confirm it "
                       "with types=%s:category",
                       name, row + 1, EV_EXCERPT(cell), name)
             : ev_warn(warnings, error, "codes_as_categories", name,
                       "column \"%s\" was read as categories, because \"%.*s\" in row %zu has a "
                       "leading zero; if it holds amounts, set types=%s:number",
                       name, EV_EXCERPT(cell), row + 1, name);
-    return ok && ev_json_set(json_array_get(warnings, json_array_size(warnings) - 1), "row",
-                             json_integer((json_int_t)row + 1), error);
+    return ok && add_to_last_warning(warnings, "row", row + 1, error);
 }
 
 static bool review_guess(const ev_builder *builder, size_t rows, json_t *warnings,
@@ -100,4 +105,29 @@ bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, 
     }
     return builder->known_levels == 0 || builder->known_levels == field->level_count ||
            warn_of_unseen(builder, rows, warnings, error);
+}
+
+static bool is_empty_row(const ev_table *table, size_t row) {
+    for (const ev_column *at = table->columns; at < table->columns + table->column_count; at++) {
+        if (at->numbers ? !isnan(at->numbers[row]) : at->codes[row] != EV_MISSING_CODE) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Such rows are kept, so that predictions stay in step with the table. */
+bool ev_review_rows(const ev_table *table, json_t *warnings, ev_error *error) {
+    size_t count = 0;
+    size_t first = 0;
+    for (size_t row = table->rows; warnings && row > 0; row--) {
+        if (is_empty_row(table, row - 1)) {
+            count++;
+            first = row;
+        }
+    }
+    return count == 0 || (ev_warn(warnings, error, "empty_rows", NULL,
+                                  "every cell is missing in %zu row%s, starting with row %zu",
+                                  count, count == 1 ? "" : "s", first) &&
+                          add_to_last_warning(warnings, "row", first, error));
 }

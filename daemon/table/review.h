@@ -1,4 +1,4 @@
-/* Warnings about columns that were read, but perhaps not as their author meant. */
+/* Warnings about tables that were read, but perhaps not as their author meant. */
 #ifndef EVOLVD_TABLE_REVIEW_H
 #define EVOLVD_TABLE_REVIEW_H
 
@@ -6,5 +6,7 @@
 
 /* For a builder that is done. */
 bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, ev_error *error);
+
+bool ev_review_rows(const ev_table *table, json_t *warnings, ev_error *error);
 
 #endif

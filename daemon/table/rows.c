@@ -1,8 +1,9 @@
-/* Matches the wanted columns with those that the rows have, and feeds their builders. */
+/* Matches the wanted columns with those that the rows have, and builds them. */
 #include "rows.h"
 
 #include "evolvd/json.h"
 #include "evolvd/suggest.h"
+#include "feed.h"
 #include "review.h"
 
 #include <stdlib.h>
@@ -77,49 +78,12 @@ static bool open_builders(const ev_rows *rows, const ev_read_options *options, e
     return ok;
 }
 
-static bool read_pass(const ev_rows *rows, ev_table *table, ev_builder *builders, ev_error *error) {
-    const ev_cell absent = ev_cell_of("");
-    for (size_t row = 0;; row++) {
-        const ev_cell *cells = NULL;
-        if (!rows->read(rows->source, row, &cells, error)) {
-            return false;
-        }
-        if (!cells) {
-            table->rows = row;
-            return row > 0 || EV_FAIL(error, EV_ERR_BAD_TABLE, "the table has no rows");
-        }
-        for (size_t i = 0; i < table->column_count; i++) {
-            int32_t source = builders[i].source;
-            if (!ev_builder_add(&builders[i], row, source == EV_NO_NAME ? absent : cells[source],
-                                error)) {
-                return false;
-            }
-        }
-    }
-}
-
-static bool fill(const ev_rows *rows, ev_table *table, ev_builder *builders, ev_error *error) {
-    for (bool again = true; again;) {
-        if (!read_pass(rows, table, builders, error)) {
-            return false;
-        }
-        again = false;
-        for (size_t i = 0; i < table->column_count; i++) {
-            if (!ev_builder_end_pass(&builders[i], error)) {
-                return false;
-            }
-            again = again || builders[i].state != EV_BUILDER_DONE;
-        }
-    }
-    return true;
-}
-
 ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, ev_error *error) {
     size_t count = options->wanted ? options->wanted_count : rows->names.count;
     ev_table *table = ev_table_new(count, error);
     ev_builder *builders = EV_NEW(ev_builder, count, error);
     bool ok = table && builders && open_builders(rows, options, table, builders, error) &&
-              fill(rows, table, builders, error) &&
+              ev_feed_builders(rows, builders, count, &table->rows, error) &&
               (count > 0 || options->wanted ||
                EV_FAIL(error, EV_ERR_BAD_TABLE, "the table has no columns"));
     for (size_t i = 0; builders && i < count; i++) {
@@ -127,6 +91,7 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
         ev_builder_close(&builders[i]);
     }
     free(builders);
+    ok = ok && (options->wanted || ev_review_rows(table, options->warnings, error));
     if (!ok) {
         ev_table_free(table);
         return NULL;

@@ -14,10 +14,16 @@ typedef struct ev_rows {
     size_t most_rows;
     bool sparse; /* a column may be left out, when all its cells are missing */
     void *source;
-    /* Points `*cells` at a cell for each name, or at NULL after the last row. `row` counts up from
-     * 0, and may start again. */
-    bool (*read)(void *source, size_t row, const ev_cell **cells, ev_error *error);
+    /* Fills a cell for each name, unless it is past the last row. `row` counts up from 0, and may
+     * start again. The cells' text must last while the next batch is read. */
+    bool (*read)(void *source, size_t row, ev_cell *cells, bool *found, ev_error *error);
 } ev_rows;
+
+/* Rows are read in batches whose cells fit a core's cache. */
+static inline size_t ev_batch_rows(const ev_rows *rows) {
+    enum { BATCH_CELLS = 32 * 1024 };
+    return 1 + ev_min_size(rows->most_rows, BATCH_CELLS / (rows->names.count + 1));
+}
 
 /* Reads the rows into typed columns. An error about one cell has its `row` set. */
 ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, ev_error *error);

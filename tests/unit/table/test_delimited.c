@@ -66,9 +66,9 @@ TEST(a_doubtful_comma_is_never_read_silently) {
 
 TEST(missing_cells_have_many_spellings) {
     expect_text("x,y\n,\n?,?\nNA,NA\nnan,NaN\nNull,null\nNone,None\n-,-\n1,Na\n2,K\n",
-                "x=~|~|~|~|~|~|~|1|2 y=~|~|~|~|~|<None>|<->|<Na>|<K>");
+                "x=~|~|~|~|~|~|~|1|2 y=~|~|~|~|~|<None>|<->|<Na>|<K> !empty_rows");
     expect_with("{'missing':'-999,unknown'}", "x,y\n-999.0,NA\nunknown,unknown\nNA,\n1,US\n",
-                "x=~|~|~|1 y=<NA>|~|~|<US>");
+                "x=~|~|~|1 y=<NA>|~|~|<US> !empty_rows");
 }
 
 TEST(numbers_that_become_categories_are_reported) {
@@ -147,6 +147,37 @@ TEST(numbers_round_as_strtod_does) {
     ev_buffer_free(&text);
 }
 
+enum { LONG_ROWS = 40000 }; /* several batches */
+
+static void write_long_table(bool json, const char *last_cell, ev_buffer *text) {
+    ev_buffer_printf(text, json ? "[" : "a,b,c\n");
+    for (size_t row = 0; row < LONG_ROWS; row++) {
+        ev_buffer_printf(text, json ? "{\"a\":%zu,\"b\":\"k%zu\",\"c\":%s}%s" : "%zu,k%zu,%s%s",
+                         row, row % 1000, row + 1 < LONG_ROWS ? "0.5" : last_cell,
+                         json ? (row + 1 < LONG_ROWS ? "," : "]") : "\n");
+    }
+}
+
+TEST(long_tables_keep_every_cell_in_its_row) {
+    for (int json = 0; json < 2; json++) {
+        ev_buffer text = {0};
+        write_long_table(json, "\"late\"", &text);
+        ev_error error;
+        ev_table *table = try_reading((reading){.text = text.data}, NULL, &error);
+        ASSERT_OK(table, error);
+        assert_int_equal(table->rows, LONG_ROWS);
+        for (size_t row = 0; row < LONG_ROWS; row++) {
+            ASSERT_NEAR(table->columns[0].numbers[row], (double)row, 0);
+            assert_int_equal(table->columns[1].codes[row], row % 1000);
+            assert_int_equal(table->columns[2].codes[row], row + 1 == LONG_ROWS);
+        }
+        expect_error((reading){.text = text.data, .query = "{'types':'c:number'}"},
+                     EV_ERR_BAD_TABLE, LONG_ROWS, "c", "late");
+        ev_table_free(table);
+        ev_buffer_free(&text);
+    }
+}
+
 /* A job reads a stored table again, and must see what the upload reported. */
 static void expect_same_when_wanted(reading given, const ev_table *whole) {
     const ev_column *last = &whole->columns[whole->column_count - 1];
@@ -200,6 +231,7 @@ int main(void) {
         cmocka_unit_test(malformed_tables_name_the_place_and_the_cure),
         cmocka_unit_test(wanted_columns_come_by_name_with_their_types),
         cmocka_unit_test(numbers_round_as_strtod_does),
+        cmocka_unit_test(long_tables_keep_every_cell_in_its_row),
         cmocka_unit_test(random_text_is_refused_or_read_the_same_twice),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
