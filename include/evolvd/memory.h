@@ -28,6 +28,13 @@ static inline size_t ev_max_size(size_t a, size_t b) {
     return a > b ? a : b;
 }
 
+/* For qsort; neither may be NaN. */
+static inline int ev_compare_doubles(const void *left, const void *right) {
+    double a = *(const double *)left;
+    double b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
 /* Borrowed bytes. */
 typedef struct ev_bytes {
     const void *data;

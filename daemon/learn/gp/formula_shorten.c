@@ -15,18 +15,12 @@ typedef struct shortener {
     double drift;    /* of the constants shortened so far; 1 is the limit */
 } shortener;
 
-static int by_value(const void *a, const void *b) {
-    double left = *(const double *)a;
-    double right = *(const double *)b;
-    return (left > right) - (left < right);
-}
-
 /* An outlier may move in proportion to its size, and widens the others' allowance only a little. */
 static void set_allowances(shortener *s, double tolerance) {
     for (size_t row = 0; row < s->rows; row++) {
         s->trial[row] = s->exact[row];
     }
-    qsort(s->trial, s->rows, sizeof *s->trial, by_value);
+    qsort(s->trial, s->rows, sizeof *s->trial, ev_compare_doubles);
     double median = s->trial[s->rows / 2];
     size_t tail = s->rows / 50;
     double spread = 0;

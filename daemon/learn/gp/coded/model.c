@@ -1,0 +1,259 @@
+#include "learn/gp/coded/model.h"
+
+#include "evolvd/json.h"
+#include "learn/metrics.h"
+#include "learn/params.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BLOCK_ROWS = 256 };
+
+static bool damaged(const char *part, ev_error *error) {
+    return EV_FAIL(error, EV_ERR_DAMAGED, "the saved model has no valid \"%s\"", part);
+}
+
+static bool read_number(const json_t *object, const char *key, double *value, ev_error *error) {
+    *value = json_number_value(json_object_get(object, key));
+    return json_is_number(json_object_get(object, key)) || damaged(key, error);
+}
+
+/* Bounded, so that no score can overflow. */
+static bool read_coefficients(const json_t *object, const char *key, size_t count, double *values,
+                              ev_error *error) {
+    bool ok = ev_json_read_numbers(json_object_get(object, key), values, count, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = fabs(values[i]) < 1e100;
+    }
+    return ok || damaged(key, error);
+}
+
+/* The names come in the order of the classes. */
+static bool read_side(const ev_signature *signature, const json_t *entry, const char *key,
+                      int8_t side, int8_t *sides, ev_error *error) {
+    const json_t *names = json_object_get(entry, key);
+    size_t found = 0;
+    for (size_t c = 0; c < signature->class_count; c++) {
+        const char *name = json_string_value(json_array_get(names, found));
+        if (name && strcmp(name, signature->classes[c]) == 0) {
+            sides[c] = side;
+            found++;
+        }
+    }
+    return (json_is_array(names) && found == json_array_size(names)) || damaged(key, error);
+}
+
+static bool read_member(ev_coded_model *model, size_t member, const json_t *entry,
+                        ev_error *error) {
+    const char *text = ev_member_text(entry, "formula");
+    if (!text || !ev_formula_parse(text, model->signature, &model->formulas[member], error)) {
+        return (!text || error->code == EV_ERR_INVALID) && damaged("formula", error);
+    }
+    model->nodes += ev_formula_size(&model->formulas[member]);
+    int8_t *sides = model->code.sides + member * model->code.classes;
+    memset(sides, -1, model->code.classes);
+    ev_link *link = &model->links[member];
+    return read_side(model->signature, entry, "positive", 1, sides, error) &&
+           read_side(model->signature, entry, "left_out", 0, sides, error) &&
+           read_number(entry, "centre", &link->centre, error) &&
+           read_number(entry, "scale", &link->scale, error) &&
+           (link->scale > 0 || damaged("scale", error));
+}
+
+static bool read_members(ev_coded_model *model, ev_error *error) {
+    const ev_signature *signature = model->signature;
+    const json_t *fills = json_object_get(model->summary, "fills");
+    const json_t *entries = json_object_get(model->summary, "subproblems");
+    bool ok = model->code.members > 0 || damaged("subproblems", error);
+    for (size_t i = 0; ok && i < signature->input_count; i++) {
+        ok = signature->inputs[i].type != EV_NUMBER ||
+             read_number(fills, signature->inputs[i].name, &model->fills[i], error);
+    }
+    for (size_t member = 0; ok && member < model->code.members; member++) {
+        ok = read_member(model, member, json_array_get(entries, member), error);
+    }
+    return ok;
+}
+
+static bool read_decoder(ev_coded_model *model, ev_error *error) {
+    size_t classes = model->code.classes;
+    const json_t *entries = json_object_get(model->summary, "subproblems");
+    bool ok = read_number(model->summary, "hardness", &model->hardness, error) &&
+              (fabs(model->hardness - 0.5) <= 0.5 || damaged("hardness", error)) &&
+              read_coefficients(model->summary, "intercepts", classes, model->intercepts, error);
+    for (size_t member = 0; ok && member < model->code.members; member++) {
+        ok = read_coefficients(json_array_get(entries, member), "weights", classes,
+                               model->weights + member * classes, error);
+    }
+    return ok;
+}
+
+bool ev_coded_model_write_decoder(ev_coded_model *model, const char *name, ev_error *error) {
+    size_t classes = model->code.classes;
+    json_t *summary = model->summary;
+    bool ok =
+        ev_json_set(summary, "nodes", json_integer((json_int_t)model->nodes), error) &&
+        ev_json_set(summary, "decoder", json_string(name), error) &&
+        ev_json_set(summary, "hardness", json_real(model->hardness), error) &&
+        ev_json_set(summary, "intercepts", ev_json_numbers(model->intercepts, classes), error);
+    for (size_t member = 0; ok && member < model->code.members; member++) {
+        ok = ev_json_set(json_array_get(json_object_get(summary, "subproblems"), member), "weights",
+                         ev_json_numbers(model->weights + member * classes, classes), error);
+    }
+    return ok;
+}
+
+ev_coded_model *ev_coded_model_read(const ev_signature *signature, json_t *summary, bool decoded,
+                                    ev_error *error) {
+    ev_coded_model *model = EV_NEW(ev_coded_model, 1, error);
+    if (!model) {
+        return NULL;
+    }
+    size_t classes = signature->class_count;
+    size_t members = json_array_size(json_object_get(summary, "subproblems"));
+    *model = (ev_coded_model){
+        .signature = signature,
+        .summary = json_incref(summary),
+        .code = {classes, members, EV_NEW(int8_t, (members * classes), error)},
+        .formulas = EV_NEW(ev_formula, members, error),
+        .links = EV_NEW(ev_link, members, error),
+        .fills = EV_NEW(double, signature->input_count, error),
+        .intercepts = EV_NEW(double, classes, error),
+        .weights = EV_NEW(double, (members * classes), error),
+    };
+    if (!model->code.sides || !model->formulas || !model->links || !model->fills ||
+        !model->intercepts || !model->weights || !read_members(model, error) ||
+        (decoded && !read_decoder(model, error))) {
+        ev_coded_model_free(model);
+        return NULL;
+    }
+    return model;
+}
+
+json_t *ev_coded_parse(ev_bytes saved, ev_error *error) {
+    json_t *object = json_loadb(saved.data, saved.size, 0, NULL);
+    return ev_json_if(json_is_object(object) ||
+                          EV_FAIL(error, EV_ERR_DAMAGED, "saved data is not a JSON object"),
+                      object);
+}
+
+void ev_coded_model_save(const void *model, ev_buffer *out) {
+    ev_json_write(((const ev_coded_model *)model)->summary, out);
+}
+
+void *ev_coded_model_load(const ev_signature *signature, ev_bytes saved, ev_error *error) {
+    json_t *summary = ev_coded_parse(saved, error);
+    ev_coded_model *model = summary ? ev_coded_model_read(signature, summary, true, error) : NULL;
+    json_decref(summary);
+    return model;
+}
+
+void ev_coded_model_free(void *model) {
+    ev_coded_model *m = model;
+    if (!m) {
+        return;
+    }
+    for (size_t member = 0; m->formulas && member < m->code.members; member++) {
+        ev_formula_free(&m->formulas[member]);
+    }
+    json_decref(m->summary);
+    ev_code_free(&m->code);
+    free(m->formulas);
+    free(m->links);
+    free(m->fills);
+    free(m->intercepts);
+    free(m->weights);
+    free(m);
+}
+
+json_t *ev_coded_summarise(const void *model, ev_error *error) {
+    return ev_json_checked(json_deep_copy(((const ev_coded_model *)model)->summary), error);
+}
+
+bool ev_coded_model_votes(const ev_coded_model *model, size_t member, const ev_table *table,
+                          size_t first, size_t count, double *votes, ev_error *error) {
+    ev_formula_inputs inputs = {table, model->fills};
+    if (!ev_formula_evaluate(&model->formulas[member], inputs, first, count, votes, error)) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        votes[i] = ev_vote(model->links[member], model->hardness, votes[i]);
+    }
+    return true;
+}
+
+static bool predict_block(const ev_coded_model *model, const ev_table *table, size_t first,
+                          size_t count, double *scores, ev_error *error) {
+    size_t classes = model->code.classes;
+    for (size_t i = 0; i < count; i++) {
+        memcpy(scores + i * classes, model->intercepts, classes * sizeof *scores);
+    }
+    for (size_t member = 0; member < model->code.members; member++) {
+        double votes[BLOCK_ROWS];
+        if (!ev_coded_model_votes(model, member, table, first, count, votes, error)) {
+            return false;
+        }
+        for (size_t i = 0; i < count; i++) {
+            for (size_t c = 0; c < classes; c++) {
+                scores[i * classes + c] += model->weights[member * classes + c] * votes[i];
+            }
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        (void)ev_softmax(scores + i * classes, classes);
+    }
+    return true;
+}
+
+bool ev_coded_predict(const void *model, const ev_table *table, size_t first, size_t count,
+                      double *outputs, ev_error *error) {
+    const ev_coded_model *m = model;
+    bool ok = true;
+    for (size_t done = 0; ok && done < count; done += BLOCK_ROWS) {
+        ok = predict_block(m, table, first + done, ev_min_size(BLOCK_ROWS, count - done),
+                           outputs + done * m->code.classes, error);
+    }
+    return ok;
+}
+
+static json_t *explain_class(const ev_coded_model *model, size_t label, const ev_table *table,
+                             size_t row, ev_error *error) {
+    json_t *explanation = json_pack("{sf s[]}", "intercept", model->intercepts[label], "terms");
+    ev_formula_inputs inputs = {table, model->fills};
+    bool ok = ev_json_checked(explanation, error) != NULL;
+    for (size_t member = 0; ok && member < model->code.members; member++) {
+        double value = 0;
+        ok = ev_formula_evaluate(&model->formulas[member], inputs, row, 1, &value, error);
+        double contribution = model->weights[member * model->code.classes + label] *
+                              ev_vote(model->links[member], model->hardness, value);
+        ok = ok && ev_json_push(json_object_get(explanation, "terms"),
+                                json_pack("{sI sf sf}", "term", (json_int_t)member, "value", value,
+                                          "contribution", contribution),
+                                error);
+    }
+    return ev_json_if(ok, explanation);
+}
+
+json_t *ev_coded_explain(const void *model, const ev_table *table, size_t row, ev_error *error) {
+    const ev_coded_model *m = model;
+    double *probabilities = EV_NEW(double, m->code.classes, error);
+    json_t *explanation = NULL;
+    if (probabilities && predict_block(m, table, row, 1, probabilities, error)) {
+        size_t label = ev_likeliest(probabilities, m->code.classes);
+        explanation = explain_class(m, label, table, row, error);
+    }
+    free(probabilities);
+    return explanation;
+}
+
+const int8_t *ev_coded_sides(const void *model, size_t index) {
+    const ev_code *code = &((const ev_coded_model *)model)->code;
+    return index < code->members ? ev_code_sides(code, index) : NULL;
+}
+
+bool ev_coded_outputs(const void *model, size_t index, const ev_table *table, double *outputs,
+                      ev_error *error) {
+    const ev_coded_model *m = model;
+    ev_formula_inputs inputs = {table, m->fills};
+    return ev_formula_evaluate(&m->formulas[index], inputs, 0, table->rows, outputs, error);
+}

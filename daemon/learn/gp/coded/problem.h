@@ -1,0 +1,45 @@
+/* What every task of a coded fit reads, all of it derived from the training data and the seed. */
+#ifndef EVOLVD_CODED_PROBLEM_H
+#define EVOLVD_CODED_PROBLEM_H
+
+#include "learn/gp/coded/settings.h"
+#include "learn/gp/search_rows.h"
+
+/* The streams of random numbers under the job's seed. Each member has its own, after the rest. */
+typedef enum ev_coded_stream {
+    EV_STREAM_HOLD_OUT,
+    EV_STREAM_CODE,
+    EV_STREAM_SAMPLES,
+    EV_STREAM_SEARCH_ROWS,
+    EV_STREAM_MEMBERS
+} ev_coded_stream;
+
+typedef struct ev_coded_problem {
+    const ev_training *training;
+    ev_coded_settings settings;
+    ev_code code;
+    const ev_examples *fitting;
+    const ev_examples *held_out;
+    ev_examples *own_parts[2]; /* those two, where the learner split the rows itself */
+
+    /* Copies of some or all rows, with weights that include the classes' and make up for what was
+     * left out. Small classes are kept whole. */
+    ev_examples *selection; /* of the held-out rows: they choose formulas and thresholds */
+    ev_examples *sample;    /* of the fitting rows: they fit the decoder */
+    ev_examples *probes;    /* a few fitting rows, for short constants and importances */
+
+    ev_features features;
+    ev_search_rows *search; /* NULL without features, and once the searches are over */
+} ev_coded_problem;
+
+/* `problem` starts zeroed, and is to be closed even on failure. */
+bool ev_coded_problem_open(const ev_training *training, bool searching, ev_coded_problem *problem,
+                           ev_error *error);
+void ev_coded_problem_close(ev_coded_problem *problem);
+
+static inline ev_formula_inputs ev_coded_inputs(const ev_coded_problem *problem,
+                                                const ev_examples *examples) {
+    return (ev_formula_inputs){examples->inputs, problem->features.fills};
+}
+
+#endif

@@ -1,0 +1,27 @@
+/* Random programs, and offspring of programs. All keep within the limits on size and depth. */
+#ifndef EVOLVD_CODED_VARIATION_H
+#define EVOLVD_CODED_VARIATION_H
+
+#include "evolvd/random.h"
+#include "learn/gp/coded/settings.h"
+
+typedef struct ev_variation {
+    const ev_coded_settings *settings;
+    size_t features; /* 1 or more */
+    ev_random random;
+} ev_variation;
+
+/* Each writes to `out`, which has room for `max_nodes` genes, and returns the length. An
+ * offspring's is 0 if none could be made. */
+
+/* Ramped half-and-half: successive indexes take each depth in turn, in full and in ragged trees. */
+size_t ev_random_program(ev_variation *variation, size_t index, ev_gene *out);
+size_t ev_cross_programs(ev_variation *variation, ev_program parent, ev_program donor,
+                         ev_gene *out);
+size_t ev_mutate_subtree(ev_variation *variation, ev_program parent, ev_gene *out);
+size_t ev_mutate_constant(ev_variation *variation, ev_program parent, ev_gene *out);
+
+/* Whether stored genes make one tree over the features, within the limits. */
+bool ev_program_is_valid(const ev_variation *variation, ev_program program);
+
+#endif

@@ -1,0 +1,3 @@
+#include "learn/gp/learner.h"
+
+const ev_learner *const ev_learners[] = {&ev_gp_learner, NULL};
