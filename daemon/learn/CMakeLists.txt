@@ -1,2 +1,2 @@
-pkg_check_modules(LEARN_ZLIB REQUIRED IMPORTED_TARGET zlib)
-evolvd_layer(ev_learn ev_table ev_cpu PkgConfig::LEARN_ZLIB)
+find_package(ZLIB REQUIRED)
+evolvd_layer(ev_learn ev_table ev_cpu ZLIB::ZLIB)

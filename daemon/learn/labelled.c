@@ -33,8 +33,9 @@ const json_t *ev_described_column(const json_t *columns, const char *name) {
 }
 
 ev_column_type ev_described_type(const json_t *column) {
-    const char *type = ev_member_text(column, "type");
-    return type && strcmp(type, "number") == 0 ? EV_NUMBER : EV_CATEGORY;
+    const char *name = ev_member_text(column, "type");
+    ev_column_type type = EV_CATEGORY;
+    return name && ev_column_type_parse(name, &type) ? type : EV_CATEGORY;
 }
 
 const json_t *ev_require_column(const json_t *columns, const char *name, const char *field,
@@ -260,17 +261,40 @@ static bool take_roles(const reading *state, const ev_signature *signature, ev_l
 /* Moves the caller's columns to a table of their own, and leaves the roles to be freed. */
 static bool take_inputs(const reading *state, ev_examples *examples, ev_error *error) {
     size_t count = state->read->column_count;
-    ev_table *inputs = examples->inputs = EV_NEW(ev_table, 1, error);
-    if (!inputs) {
-        return false;
-    }
-    inputs->columns = ev_duplicate(state->table->columns, count, sizeof(ev_column), error);
-    if (inputs->columns) {
-        inputs->rows = state->table->rows;
-        inputs->column_count = count;
+    examples->inputs = ev_table_new(count, error);
+    if (examples->inputs) {
+        examples->inputs->rows = state->table->rows;
+        memcpy(examples->inputs->columns, state->table->columns, count * sizeof(ev_column));
         memset(state->table->columns, 0, count * sizeof(ev_column));
     }
-    return inputs->columns != NULL;
+    return examples->inputs != NULL;
+}
+
+/* Classes are read as text, but the dataset's description may have called the column numbers, among
+ * which more words (such as "-") mean a missing cell. */
+static void forget_words_among_numbers(const reading *state) {
+    ev_column *target = state->roles[EV_TARGET];
+    const json_t *described = ev_described_column(state->read->source->columns, target->field.name);
+    bool numbers = target->codes && ev_described_type(described) == EV_NUMBER;
+    for (size_t row = 0; numbers && row < state->table->rows; row++) {
+        int32_t code = target->codes[row];
+        if (code >= 0 && !strpbrk(target->field.levels[code], "0123456789")) {
+            target->codes[row] = EV_MISSING_CODE;
+        }
+    }
+}
+
+/* The reader takes an unknown class for an unseen category; take_labels says it better. */
+static void withdraw_target_warning(const reading *state) {
+    json_t *warnings = state->read->warnings;
+    for (size_t i = json_array_size(warnings); i-- > 0;) {
+        const json_t *warning = json_array_get(warnings, i);
+        const char *column = ev_member_text(warning, "column");
+        if (column && strcmp(column, state->roles[EV_TARGET]->field.name) == 0 &&
+            strcmp(ev_member_text(warning, "code"), "unseen_categories") == 0) {
+            json_array_remove(warnings, i);
+        }
+    }
 }
 
 static bool begin(reading *state, const ev_signature *signature, ev_labelled *out,
@@ -279,6 +303,8 @@ static bool begin(reading *state, const ev_signature *signature, ev_labelled *ou
     if (!out->examples || !read_table(state, signature, error)) {
         return false;
     }
+    forget_words_among_numbers(state);
+    withdraw_target_warning(state);
     out->unusable = EV_NEW(uint8_t, state->table->rows, error);
     return out->unusable && mark_unusable(state, out, error);
 }

@@ -80,7 +80,7 @@ static json_t *describe(const ev_prepared *prepared, ev_error *error) {
     bool ok = true;
     for (size_t i = 0; ok && i < signature->input_count; i++) {
         const ev_field *input = &signature->inputs[i];
-        const char *type = input->type == EV_NUMBER ? "number" : "category";
+        const char *type = ev_column_type_name(input->type);
         ok = ev_json_push(columns, json_pack("{ss ss}", "name", input->name, "type", type), error);
     }
     const json_t *request = prepared->request;
@@ -114,6 +114,10 @@ static bool choose_rows(publication *job, const ev_fit_result *result, ev_error 
     job->has_outputs = result->held_out && result->held_out->inputs->rows > 0;
     job->held_out = job->has_outputs ? result->held_out : job->prepared->examples;
     ev_held_out_source source = job->has_outputs ? result->held_out_source : EV_HELD_OUT_TRAINING;
+    const json_t *request = job->prepared->request;
+    if (json_equal(ev_member(request, "validation"), ev_member(request, "dataset"))) {
+        source = EV_HELD_OUT_TRAINING;
+    }
     size_t rows = job->held_out->inputs->rows;
     job->rows_used = ev_rows_used(names[source], rows, source == EV_HELD_OUT_TRAINING, error);
     /* Raw outputs come from the final model, which has seen all but plain validation rows. */
@@ -128,11 +132,9 @@ static bool score_test_rows(const publication *job, const ev_model *model, json_
     if (!test) {
         return true;
     }
-    json_t *rows_used = ev_rows_used("test", test->inputs->rows,
-                                     ev_member_text(job->prepared->request, "test") &&
-                                         json_equal(ev_member(job->prepared->request, "test"),
-                                                    ev_member(job->prepared->request, "dataset")),
-                                     error);
+    const json_t *request = job->prepared->request;
+    bool trained_on = json_equal(ev_member(request, "test"), ev_member(request, "dataset"));
+    json_t *rows_used = ev_rows_used("test", test->inputs->rows, trained_on, error);
     double *outputs = rows_used ? ev_predict_table(model, test->inputs, error) : NULL;
     if (outputs) {
         ev_scored_rows scored = ev_scored_examples(&model->signature, test, outputs);
