@@ -150,7 +150,7 @@ static bool mark_unusable(reading *state, ev_labelled *out, ev_error *error) {
     for (size_t row = 0; row < rows; row++) {
         double weight = weights ? weights->numbers[row] : 1;
         bool answered = !is_missing(state->roles[EV_TARGET], row);
-        if (answered && !(weight >= 0 && weight <= largest_weight)) {
+        if (weights && answered && !(weight >= 0 && weight <= largest_weight)) {
             return report_cell(state, EV_WEIGHT, row, "must hold numbers from 0 to 1e30", error);
         }
         unanswered += !answered;

@@ -202,7 +202,7 @@ static size_t rows_per_block(const section *at) {
         return EXPLANATIONS_PER_BLOCK;
     }
     size_t values = ev_output_count(&prediction->model->signature) + prediction->kept_count;
-    return ev_max_size(VALUES_PER_BLOCK / values, 1);
+    return ev_max_size(VALUES_PER_BLOCK / ev_max_size(values, 1), 1);
 }
 
 bool ev_prediction_write(const ev_prediction *prediction, ev_prediction_cursor *cursor,
