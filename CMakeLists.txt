@@ -36,6 +36,7 @@ if(EVOLVD_SANITIZE)
   add_link_options(-fsanitize=${EVOLVD_SANITIZE})
 endif()
 include_directories(include daemon)
+include(cuda/toolchain.cmake)
 
 # One static library for each layer: every source under the current folder, and what it may call.
 function(evolvd_layer name)

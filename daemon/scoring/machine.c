@@ -118,8 +118,9 @@ static void emit_subtree(compiler *state, size_t at, unsigned save_in) {
     ev_gene gene = state->genes[at];
     unsigned arity = ev_op_arity(gene.op);
     if (arity == 0) {
-        unsigned opcode = save_in == NO_SLOT ? EV_STEP_LOAD_FEATURE : EV_STEP_PUSH_FEATURE;
-        emit_with_leaf(state, opcode, save_in, gene);
+        bool saves = save_in != NO_SLOT;
+        emit_with_leaf(state, saves ? EV_STEP_PUSH_FEATURE : EV_STEP_LOAD_FEATURE,
+                       saves ? save_in : 0, gene);
         return;
     }
     size_t right = at - 1;

@@ -40,8 +40,8 @@ enum { EV_MACHINE_SLOTS = 6 };
 
 typedef struct ev_instruction {
     uint8_t opcode;
-    uint8_t slot;
-    bool affine; /* false if scale is 1 and shift is 0 */
+    uint8_t slot; /* 0 unless a value is saved or used */
+    bool affine;  /* false if scale is 1 and shift is 0 */
     union {
         uint32_t feature;
         float constant;

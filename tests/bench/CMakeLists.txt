@@ -1,0 +1,7 @@
+add_executable(bench_kernels kernels.c)
+target_link_libraries(bench_kernels PRIVATE ev_cpu_fixtures)
+target_include_directories(bench_kernels PRIVATE ../unit/cpu)
+if(EVOLVD_HAS_CUDA)
+  target_sources(bench_kernels PRIVATE paper_sequence.cu)
+  target_compile_definitions(bench_kernels PRIVATE EVOLVD_HAS_CUDA)
+endif()

@@ -1,0 +1,23 @@
+/* The plain versions of the kernels: one row at a time, in double, with no bins where none are
+ * needed. The benchmark uses them too. */
+#ifndef EVOLVD_TESTS_REFERENCE_H
+#define EVOLVD_TESTS_REFERENCE_H
+
+#include "evolvd/gp_kernels.h"
+
+/* Zeroed memory, or the end of the program. */
+void *must_allocate(size_t count, size_t item_size);
+
+double reference_output(ev_program program, const ev_feature_matrix *matrix, size_t row);
+
+/* Exact, by sorting, for EV_AUC_FINE; by thresholds and trapezoids for EV_AUC_PAPER. */
+double reference_auc(ev_program program, const ev_feature_matrix *matrix, const int8_t *sides,
+                     ev_auc_method method);
+
+/* Whether `histogram` is the program's on the picked rows. Since the kernels round differently, a
+ * row very near the edge of a bin may be on either side of it; the totals must be exact. */
+bool reference_accepts(const ev_gradient_histogram *histogram, ev_program program,
+                       const ev_feature_matrix *matrix, const size_t *picks,
+                       const ev_gradient *gradients, size_t count);
+
+#endif
