@@ -16,6 +16,7 @@ struct ev_draft {
     ev_store *store;
     int file;
     ev_id name; /* empty once published */
+    ev_digest digest;
 };
 
 static bool fail(const char *action, const char *name, ev_error *error) {
@@ -146,13 +147,13 @@ bool ev_draft_write(ev_draft *draft, ev_bytes bytes, ev_error *error) {
     return true;
 }
 
-bool ev_draft_sync(ev_draft *draft, ev_error *error) {
+static bool sync_draft(ev_draft *draft, ev_error *error) {
     return fsync(draft->file) == 0 || fail("sync", "a file in the data directory", error);
 }
 
 ev_draft *ev_draft_of(ev_store *store, ev_bytes bytes, ev_error *error) {
     ev_draft *draft = ev_draft_open(store, error);
-    if (draft && !(ev_draft_write(draft, bytes, error) && ev_draft_sync(draft, error))) {
+    if (draft && !(ev_draft_write(draft, bytes, error) && sync_draft(draft, error))) {
         ev_draft_close(draft);
         return NULL;
     }
@@ -195,6 +196,20 @@ static bool map_file(int file, const char *name, ev_bytes *bytes, ev_error *erro
 
 bool ev_draft_map(const ev_draft *draft, ev_bytes *bytes, ev_error *error) {
     return map_file(draft->file, "a file in the data directory", bytes, error);
+}
+
+bool ev_draft_seal(ev_draft *draft, ev_error *error) {
+    ev_bytes bytes;
+    if (!sync_draft(draft, error) || !ev_draft_map(draft, &bytes, error)) {
+        return false;
+    }
+    draft->digest = ev_digest_of(bytes);
+    ev_unmap(&bytes);
+    return true;
+}
+
+const char *ev_draft_digest(const ev_draft *draft) {
+    return draft->digest.text;
 }
 
 static bool map_checked(ev_store *store, ev_collection collection, const char *id,

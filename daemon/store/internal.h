@@ -46,7 +46,8 @@ void ev_files_close(ev_store *store);
 bool ev_files_sweep(ev_store *store, ev_error *error);
 /* A synced draft that holds `bytes`. */
 ev_draft *ev_draft_of(ev_store *store, ev_bytes bytes, ev_error *error);
-bool ev_draft_sync(ev_draft *draft, ev_error *error);
+/* Of a sealed draft. */
+const char *ev_draft_digest(const ev_draft *draft);
 /* Gives a synced draft its lasting name; inside a transaction. */
 bool ev_draft_publish(ev_draft *draft, ev_collection collection, const char *id, ev_error *error);
 /* Removes an item's file if no row names it: after a deletion, or a transaction that failed. */
@@ -63,7 +64,6 @@ bool ev_dataset_insert(ev_store *store, const ev_upload *upload, ev_draft *file,
 
 /* models.c */
 
-bool ev_model_insert(ev_store *store, const ev_new_model *model, const ev_digest *digest,
-                     ev_draft *file, ev_error *error);
+bool ev_model_insert(ev_store *store, const ev_new_model *model, ev_error *error);
 
 #endif

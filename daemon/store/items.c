@@ -13,7 +13,7 @@ enum { MAX_FILTERS = 3 };
 static const struct {
     const char *columns;
     const char *listed_columns;
-    const char *filters[MAX_FILTERS + 1];
+    const char *filters[MAX_FILTERS];
     const char *filtered[MAX_FILTERS]; /* what each filter is compared with */
     const char *user;                  /* finds an unfinished job that needs the item */
 } queries[EV_COLLECTION_COUNT] = {
@@ -66,10 +66,6 @@ json_t *ev_store_get(ev_store *store, ev_collection collection, const char *id, 
         return NULL;
     }
     return row;
-}
-
-const char *const *ev_store_filters(ev_collection collection) {
-    return queries[collection].filters;
 }
 
 /* Asks for one row more than the page holds, which shows whether there is another page. */

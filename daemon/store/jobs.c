@@ -25,14 +25,6 @@ static bool find_by_key(sqlite3 *db, const char *key, const char *fingerprint, e
     return ok;
 }
 
-bool ev_store_find_job(ev_store *store, const char *idempotency_key, const char *fingerprint,
-                       ev_id *id, ev_error *error) {
-    pthread_mutex_lock(&store->reader.lock);
-    bool ok = find_by_key(store->reader.db, idempotency_key, fingerprint, id, error);
-    pthread_mutex_unlock(&store->reader.lock);
-    return ok;
-}
-
 static bool insert_input(sqlite3 *db, const char *job, ev_collection collection, const char *id,
                          ev_error *error) {
     return ev_item_exists(db, collection, id, error) &&
@@ -48,11 +40,10 @@ static bool insert_job(ev_store *store, const ev_new_job *job, ev_draft *const *
     sqlite3 *db = store->writer.db;
     bool ok = ev_id_draw(EV_JOBS, id, error) &&
               ev_sql_run(db,
-                         SQL("INSERT INTO jobs (id, kind, request, warnings, idempotency_key, "
-                             "fingerprint) VALUES (?, ?, ?, coalesce(?, '[]'), ?, ?)",
+                         SQL("INSERT INTO jobs (id, kind, request, idempotency_key, "
+                             "fingerprint) VALUES (?, ?, ?, ?, ?)",
                              SQL_TEXT(id->text), SQL_TEXT(job->kind), SQL_JSON(job->request),
-                             SQL_JSON(job->warnings), SQL_TEXT(job->idempotency_key),
-                             SQL_TEXT(job->fingerprint)),
+                             SQL_TEXT(job->idempotency_key), SQL_TEXT(job->fingerprint)),
                          error);
     for (size_t i = 0; ok && i < job->upload_count; i++) {
         bool created = false;
@@ -126,8 +117,8 @@ static bool drop_checkpoint(sqlite3 *db, const char *id, ev_error *error) {
     return ev_sql_run(db, SQL("DELETE FROM checkpoints WHERE job = ?", SQL_TEXT(id)), error);
 }
 
-static bool record_end(sqlite3 *db, const char *id, const ev_job_end *end, const char *rows_digest,
-                       ev_error *error) {
+static bool record_end(sqlite3 *db, const char *id, const ev_job_end *end, ev_error *error) {
+    const char *rows_digest = end->rows ? ev_draft_digest(end->rows) : NULL;
     return update_job(db, id,
                       SQL("UPDATE jobs SET state = ?, finished_at = " NOW ", "
                           "progress = coalesce(?, progress), result = ?, stats = ?, "
@@ -141,39 +132,14 @@ static bool record_end(sqlite3 *db, const char *id, const ev_job_end *end, const
            drop_checkpoint(db, id, error);
 }
 
-static bool seal_rows(ev_draft *rows, ev_digest *digest, ev_error *error) {
-    ev_bytes bytes;
-    if (!ev_draft_sync(rows, error) || !ev_draft_map(rows, &bytes, error)) {
-        return false;
-    }
-    *digest = ev_digest_of(bytes);
-    ev_unmap(&bytes);
-    return true;
-}
-
 bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error) {
-    ev_digest rows_digest;
-    ev_digest model_digest;
-    ev_draft *model_file = NULL;
-    if (end->rows && !seal_rows(end->rows, &rows_digest, error)) {
-        return false;
-    }
-    if (end->model) {
-        model_digest = ev_digest_of(end->model->file);
-        model_file = ev_draft_of(store, end->model->file, error);
-        if (!model_file) {
-            return false;
-        }
-    }
-    bool ok = ev_write_begin(store, error) &&
-              record_end(store->writer.db, id, end, end->rows ? rows_digest.text : NULL, error) &&
+    bool ok = ev_write_begin(store, error) && record_end(store->writer.db, id, end, error) &&
               (!end->rows || ev_draft_publish(end->rows, EV_JOBS, id, error)) &&
-              (!end->model || ev_model_insert(store, end->model, &model_digest, model_file, error));
+              (!end->model || ev_model_insert(store, end->model, error));
     ok = ev_write_end(store, ok, error);
     if (!ok && end->model) {
         ev_files_tidy(store, EV_MODELS, end->model->id.text);
     }
-    ev_draft_close(model_file);
     return ok;
 }
 

@@ -19,15 +19,14 @@ static bool insert_point(sqlite3 *db, const char *model, const json_t *point, ev
     return true;
 }
 
-bool ev_model_insert(ev_store *store, const ev_new_model *model, const ev_digest *digest,
-                     ev_draft *file, ev_error *error) {
+bool ev_model_insert(ev_store *store, const ev_new_model *model, ev_error *error) {
     sqlite3 *db = store->writer.db;
-    bool ok =
-        ev_draft_publish(file, EV_MODELS, model->id.text, error) &&
-        ev_sql_run(db,
-                   SQL("INSERT INTO models (id, sha256, record) VALUES (?, ?, ?)",
-                       SQL_TEXT(model->id.text), SQL_TEXT(digest->text), SQL_JSON(model->record)),
-                   error);
+    bool ok = ev_draft_publish(model->file, EV_MODELS, model->id.text, error) &&
+              ev_sql_run(db,
+                         SQL("INSERT INTO models (id, sha256, record) VALUES (?, ?, ?)",
+                             SQL_TEXT(model->id.text), SQL_TEXT(ev_draft_digest(model->file)),
+                             SQL_JSON(model->record)),
+                         error);
     for (size_t i = 0; ok && i < json_array_size(model->operating_points); i++) {
         ok = insert_point(db, model->id.text, json_array_get(model->operating_points, i), error);
     }
@@ -35,17 +34,11 @@ bool ev_model_insert(ev_store *store, const ev_new_model *model, const ev_digest
 }
 
 bool ev_store_add_model(ev_store *store, const ev_new_model *model, ev_error *error) {
-    ev_digest digest = ev_digest_of(model->file);
-    ev_draft *file = ev_draft_of(store, model->file, error);
-    if (!file) {
-        return false;
-    }
-    bool ok = ev_write_begin(store, error) && ev_model_insert(store, model, &digest, file, error);
+    bool ok = ev_write_begin(store, error) && ev_model_insert(store, model, error);
     ok = ev_write_end(store, ok, error);
     if (!ok) {
         ev_files_tidy(store, EV_MODELS, model->id.text);
     }
-    ev_draft_close(file);
     return ok;
 }
 
@@ -89,9 +82,24 @@ json_t *ev_store_list_points(ev_store *store, const char *model, ev_error *error
         error);
 }
 
+static bool point_is_unused(sqlite3 *db, const char *model, const char *name, ev_error *error) {
+    json_t *row = ev_sql_row(db,
+                             SQL("SELECT job FROM job_inputs JOIN jobs ON jobs.id = job "
+                                 "WHERE model = ? AND request ->> 'operating_point' = ? LIMIT 1",
+                                 SQL_TEXT(model), SQL_TEXT(name)),
+                             error);
+    bool unused =
+        row && (json_is_null(row) ||
+                EV_FAIL(error, EV_ERR_CONFLICT, "operating point \"%s\" is in use by job %s", name,
+                        json_string_value(json_object_get(row, "job"))));
+    json_decref(row);
+    return unused;
+}
+
 bool ev_store_delete_point(ev_store *store, const char *model, const char *name, ev_error *error) {
     sqlite3 *db = store->writer.db;
     bool ok = ev_write_begin(store, error) && ev_item_exists(db, EV_MODELS, model, error) &&
+              point_is_unused(db, model, name, error) &&
               ev_sql_run(db,
                          SQL("DELETE FROM operating_points WHERE model = ? AND name = ?",
                              SQL_TEXT(model), SQL_TEXT(name)),

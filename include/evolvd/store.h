@@ -40,6 +40,8 @@ typedef struct ev_draft ev_draft;
 
 ev_draft *ev_draft_open(ev_store *store, ev_error *error);
 bool ev_draft_write(ev_draft *draft, ev_bytes bytes, ev_error *error);
+/* Ends the writing: syncs the file and takes its digest. */
+bool ev_draft_seal(ev_draft *draft, ev_error *error);
 void ev_draft_close(ev_draft *draft);
 
 /* Mapped bytes stay readable until ev_unmap, even if the item is deleted. */
@@ -54,9 +56,6 @@ void ev_unmap(ev_bytes *bytes);
 /* EV_ERR_NOT_FOUND, here and below, if there is no such item. */
 json_t *ev_store_get(ev_store *store, ev_collection collection, const char *id, ev_error *error);
 bool ev_store_has(ev_store *store, ev_collection collection, const char *id, ev_error *error);
-
-/* The names that a collection's list can be filtered by; it ends with NULL. */
-const char *const *ev_store_filters(ev_collection collection);
 
 typedef struct ev_page {
     int64_t limit;
@@ -90,7 +89,7 @@ bool ev_store_add_dataset(ev_store *store, const ev_upload *upload, bool *create
 
 typedef struct ev_new_model {
     ev_id id;
-    ev_bytes file;
+    ev_draft *file; /* sealed */
     const json_t *record;
     const json_t *operating_points; /* an array of objects that each have a name, or NULL */
 } ev_new_model;
@@ -102,6 +101,7 @@ bool ev_store_add_point(ev_store *store, const char *model, const json_t *point,
 json_t *ev_store_get_point(ev_store *store, const char *model, const char *name, ev_error *error);
 /* An array, newest first. */
 json_t *ev_store_list_points(ev_store *store, const char *model, ev_error *error);
+/* EV_ERR_CONFLICT while an unfinished job names it. */
 bool ev_store_delete_point(ev_store *store, const char *model, const char *name, ev_error *error);
 
 /* ---- Jobs ---- */
@@ -109,7 +109,6 @@ bool ev_store_delete_point(ev_store *store, const char *model, const char *name,
 typedef struct ev_new_job {
     const char *kind;
     const json_t *request;
-    const json_t *warnings;
     const char *idempotency_key; /* or NULL */
     const char *fingerprint;     /* equal for requests that may share a key */
     const ev_upload *uploads;    /* stored with the job, or not at all */
@@ -122,10 +121,6 @@ typedef struct ev_new_job {
  * EV_ERR_CONFLICT if it has only the same key. */
 bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
                       ev_error *error);
-
-/* Leaves `id` empty if no job has this key; otherwise as above. */
-bool ev_store_find_job(ev_store *store, const char *idempotency_key, const char *fingerprint,
-                       ev_id *id, ev_error *error);
 
 /* An array of {id, request, attempts, progress}, oldest first. */
 json_t *ev_store_queued_jobs(ev_store *store, ev_error *error);
@@ -143,10 +138,10 @@ typedef struct ev_job_end {
     const json_t *progress;
     const json_t *result;
     const json_t *stats;
-    const json_t *warnings; /* NULL keeps those given at submission */
+    const json_t *warnings;
     const json_t *error;
     const ev_new_model *model; /* commits together with the job's end */
-    ev_draft *rows;            /* so does a predict job's file */
+    ev_draft *rows;            /* so does a predict job's sealed file */
 } ev_job_end;
 
 bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error);

@@ -1,0 +1,192 @@
+/* One HTTP request on its way through the daemon.
+ *
+ * An HTTP thread receives it and runs its handler, unless that may be slow: the connection is then
+ * suspended while a thread of libuv's pool runs it. A handler may also ask to wait for a job, which
+ * suspends the connection again. So one thread at a time has a call, and no HTTP thread blocks. */
+#ifndef EVOLVD_API_CALL_H
+#define EVOLVD_API_CALL_H
+
+#include "evolvd/api.h"
+
+#include <microhttpd.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct ev_call ev_call;
+
+/* Sets the call's reply, or fails with the error that is to be its reply. */
+typedef bool ev_handler(ev_call *call, ev_error *error);
+
+typedef enum ev_pace {
+    EV_QUICK,
+    EV_SLOW,
+    EV_SLOW_UNLESS_SMALL, /* quick with a small body and a model that is in memory */
+} ev_pace;
+
+typedef struct ev_route {
+    const char *method;
+    const char *path; /* a * stands for one segment */
+    ev_handler *handler;
+    ev_pace pace;
+    ev_collection collection;
+    const char *const *query; /* the parameters it takes, ending with NULL; NULL for none */
+} ev_route;
+
+typedef enum ev_call_state {
+    EV_CALL_RECEIVING,
+    EV_CALL_HANDLED,
+    EV_CALL_WAITED,
+} ev_call_state;
+
+struct ev_call {
+    ev_api *api;
+    struct MHD_Connection *connection;
+    ev_call_state state;
+    const ev_route *route;
+    char *path;       /* cut into segments */
+    const char *id;   /* the route's first * */
+    const char *name; /* and its second */
+    json_t *query;    /* an object of strings */
+    const char *content_type;
+    const char *accept;
+    const char *idempotency_key;
+
+    uint64_t received;
+    ev_buffer small_body;
+    ev_draft *spool;
+    ev_bytes mapped_spool;
+    ev_bytes body;
+
+    ev_error error; /* once it is set, it is the reply */
+    char allow[32];
+    unsigned status;
+    struct MHD_Response *response;
+    ev_id job; /* if set, the reply is this job, once it ends or the deadline passes */
+    double deadline;
+
+    uv_work_t work;
+    ev_call *next;
+};
+
+struct ev_api {
+    ev_api_settings settings;
+    ev_store *store;
+    ev_model_cache *models;
+    ev_sched *sched;
+    struct MHD_Daemon *server;
+    char address[96];
+    atomic_size_t open_calls;
+    uv_async_t doorbell;
+    uv_timer_t alarm;
+
+    pthread_mutex_t lock;
+    atomic_bool draining; /* set under the lock */
+    ev_call *slow;        /* on their way to the pool, newest first */
+    ev_call *waiting;
+};
+
+/* listen.c */
+
+/* A listening socket, or -1. */
+int ev_listen(const char *wanted, char *address, size_t address_size, ev_error *error);
+
+/* routes.c */
+
+/* Sets the call's route, id, name and query. */
+bool ev_call_route(ev_call *call, const char *method, const char *url, ev_error *error);
+
+/* query.c */
+
+/* The overrides of a table's reading, as a list of parameters. */
+#define EV_OVERRIDE_NAMES "delimiter", "decimal", "header", "encoding", "missing", "types"
+
+/* Undoes percent-encoding in place. */
+bool ev_url_decode(char *text, ev_error *error);
+bool ev_query_read(ev_call *call, ev_error *error);
+const char *ev_query_text(const ev_call *call, const char *name);
+/* Each leaves `*value` as it is if the parameter is absent. */
+bool ev_query_number(const ev_call *call, const char *name, double maximum, double *value,
+                     ev_error *error);
+bool ev_query_integer(const ev_call *call, const char *name, int64_t minimum, int64_t maximum,
+                      int64_t *value, ev_error *error);
+/* `choices` ends with NULL. `*index` is left as it is if the parameter is absent. */
+bool ev_query_choice(const ev_call *call, const char *name, const char *const *choices,
+                     size_t *index, ev_error *error);
+/* Adds a field of a query or a form, which must be new and be text. */
+bool ev_fields_add(json_t *fields, const char *name, ev_bytes value, ev_error *error);
+/* Moves the overrides out of `fields`, and returns them checked. */
+json_t *ev_fields_take_overrides(json_t *fields, ev_error *error);
+
+/* body.c */
+
+bool ev_body_expect(const ev_call *call, ev_error *error);
+bool ev_body_append(ev_call *call, ev_bytes piece, ev_error *error);
+/* Sets the call's `body`. */
+bool ev_body_complete(ev_call *call, ev_error *error);
+void ev_body_free(ev_call *call);
+/* A JSON object. */
+json_t *ev_body_json(const ev_call *call, ev_error *error);
+
+/* form.c */
+
+/* What a request carries besides JSON: the query's and the form's fields, and its tables. */
+typedef struct ev_form {
+    json_t *fields;
+    ev_bytes tables[EV_TABLE_ROLES]; /* `data` is NULL for one that was not sent */
+} ev_form;
+
+bool ev_call_is_multipart(const ev_call *call);
+/* The caller releases `form->fields`, even on failure. */
+bool ev_form_read(const ev_call *call, ev_form *form, ev_error *error);
+/* The same for a request that has one table, raw or in a form. */
+bool ev_form_read_table(const ev_call *call, ev_form *form, ev_error *error);
+
+/* deferred.c */
+
+bool ev_deferred_open(ev_api *api, uv_loop_t *loop, ev_error *error);
+/* Runs the call's handler on this thread. */
+void ev_call_handle(ev_call *call);
+/* Each returns whether it has suspended the connection. */
+bool ev_call_offload(ev_call *call);
+bool ev_call_wait(ev_call *call);
+
+/* reply.c */
+
+/* Takes over `value`, which is NULL if `error` is already set. */
+bool ev_reply_json(ev_call *call, unsigned status, json_t *value, ev_error *error);
+/* The same, with a Location of `folder`/`id`. */
+bool ev_reply_item(ev_call *call, unsigned status, json_t *value, const char *folder,
+                   const char *id, ev_error *error);
+/* Takes over the buffer's contents. */
+bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
+                   ev_error *error);
+/* Streams `text`, which lies in `file`. Takes over the mapping. */
+bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
+                     ev_error *error);
+bool ev_reply_nothing(ev_call *call, ev_error *error);
+/* The format that the client asks for. */
+bool ev_reply_format(const ev_call *call, ev_format *format, ev_error *error);
+enum MHD_Result ev_reply_send(ev_call *call);
+
+/* The handlers, and what they share. */
+
+ev_handler ev_get_item, ev_list_items, ev_delete_item;
+ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness;
+
+ev_handler ev_post_dataset;
+/* Identifies and describes `upload->bytes`. The caller releases `upload->record`. */
+bool ev_upload_describe(ev_store *store, ev_upload *upload, const json_t *overrides,
+                        ev_error *error);
+
+ev_handler ev_post_job, ev_get_job, ev_cancel_job, ev_get_predictions;
+/* Makes the reply the job as it now is. */
+bool ev_reply_job(ev_call *call, ev_error *error);
+json_t *ev_job_view(ev_api *api, const char *id, ev_error *error);
+/* Sets the call's deadline from ?wait. */
+bool ev_call_read_wait(ev_call *call, ev_error *error);
+
+ev_handler ev_post_predict, ev_post_smaller;
+ev_handler ev_get_roc, ev_get_precision_recall, ev_get_calibration;
+ev_handler ev_post_point, ev_list_points, ev_get_point, ev_delete_point;
+
+#endif

@@ -1,0 +1,170 @@
+/* Query strings, and the fields that they share with forms. */
+#include "call.h"
+#include "evolvd/suggest.h"
+#include "evolvd/table.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+bool ev_url_decode(char *text, ev_error *error) {
+    size_t size = MHD_http_unescape(text);
+    return size == strlen(text) || EV_FAIL(error, EV_ERR_MALFORMED, "the URL contains %%00");
+}
+
+bool ev_fields_add(json_t *fields, const char *name, ev_bytes value, ev_error *error) {
+    if (json_object_get(fields, name)) {
+        ev_error_set(error, EV_ERR_MALFORMED, "%s is given twice", name);
+        ev_error_hint(error, "write a list with commas, as in a,b");
+    } else if (memchr(value.data, '\0', value.size) ||
+               json_object_set_new(fields, name, json_stringn(value.data, value.size)) != 0) {
+        ev_error_set(error, EV_ERR_MALFORMED, "the field %s is not UTF-8 text", name);
+    } else {
+        return true;
+    }
+    ev_error_field(error, "%s", name);
+    return false;
+}
+
+/* The place of `name` among `names`, or SIZE_MAX. */
+static size_t place_among(const char *name, const char *const *names) {
+    for (size_t i = 0; names && names[i]; i++) {
+        if (strcmp(names[i], name) == 0) {
+            return i;
+        }
+    }
+    return SIZE_MAX;
+}
+
+static void hint_among(const char *given, const char *const *names, ev_error *error) {
+    size_t count = 0;
+    ev_buffer all = {0};
+    for (; names && names[count]; count++) {
+        ev_buffer_printf(&all, "%s%s", count ? ", " : "", names[count]);
+    }
+    const char *nearest = ev_nearest_name(given, names, count);
+    if (nearest) {
+        ev_error_hint(error, "did you mean \"%s\"?", nearest);
+    } else if (all.data) {
+        ev_error_hint(error, "the choices are %s", all.data);
+    }
+    ev_buffer_free(&all);
+}
+
+static bool is_known(const ev_route *route, const char *name, ev_error *error) {
+    if (place_among(name, route->query) != SIZE_MAX) {
+        return true;
+    }
+    ev_error_set(error, EV_ERR_UNKNOWN_FIELD, "%s %s has no query parameter \"%s\"", route->method,
+                 route->path, name);
+    ev_error_field(error, "%s", name);
+    hint_among(name, route->query, error);
+    return false;
+}
+
+typedef struct query_reading {
+    ev_call *call;
+    ev_error *error;
+    bool ok;
+} query_reading;
+
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *key,
+                                      const char *given) {
+    (void)kind;
+    query_reading *reading = context;
+    ev_error *error = reading->error;
+    if (!key[0] && !given) {
+        return MHD_YES; /* as between && */
+    }
+    char *name = ev_duplicate_text(key, error);
+    /* A name alone, as in ?explain, is a switch. */
+    char *value = ev_duplicate_text(given ? given : "true", error);
+    reading->ok =
+        name && value && ev_url_decode(name, error) && ev_url_decode(value, error) &&
+        is_known(reading->call->route, name, error) &&
+        ev_fields_add(reading->call->query, name, (ev_bytes){value, strlen(value)}, error);
+    free(name);
+    free(value);
+    return reading->ok ? MHD_YES : MHD_NO;
+}
+
+bool ev_query_read(ev_call *call, ev_error *error) {
+    call->query = ev_json_checked(json_object(), error);
+    query_reading reading = {call, error, call->query != NULL};
+    if (reading.ok) {
+        MHD_get_connection_values(call->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
+                                  &reading);
+    }
+    return reading.ok;
+}
+
+const char *ev_query_text(const ev_call *call, const char *name) {
+    return json_string_value(json_object_get(call->query, name));
+}
+
+bool ev_query_number(const ev_call *call, const char *name, double maximum, double *value,
+                     ev_error *error) {
+    const char *text = ev_query_text(call, name);
+    if (!text) {
+        return true;
+    }
+    char *end = NULL;
+    *value = strtod(text, &end);
+    if (end != text && !*end && *value >= 0 && *value <= maximum) {
+        return true;
+    }
+    ev_error_set(error, EV_ERR_INVALID, "%s must be a number from 0 to %g, not \"%s\"", name,
+                 maximum, text);
+    ev_error_field(error, "%s", name);
+    return false;
+}
+
+bool ev_query_integer(const ev_call *call, const char *name, int64_t minimum, int64_t maximum,
+                      int64_t *value, ev_error *error) {
+    const char *text = ev_query_text(call, name);
+    if (!text) {
+        return true;
+    }
+    char *end = NULL;
+    errno = 0;
+    *value = strtoll(text, &end, 10);
+    if (end != text && !*end && errno == 0 && *value >= minimum && *value <= maximum) {
+        return true;
+    }
+    ev_error_set(error, EV_ERR_INVALID,
+                 "%s must be an integer from %" PRId64 " to %" PRId64 ", not \"%s\"", name, minimum,
+                 maximum, text);
+    ev_error_field(error, "%s", name);
+    return false;
+}
+
+bool ev_query_choice(const ev_call *call, const char *name, const char *const *choices,
+                     size_t *index, ev_error *error) {
+    const char *text = ev_query_text(call, name);
+    if (!text) {
+        return true;
+    }
+    *index = place_among(text, choices);
+    if (*index != SIZE_MAX) {
+        return true;
+    }
+    ev_error_set(error, EV_ERR_INVALID, "%s cannot be \"%s\"", name, text);
+    ev_error_field(error, "%s", name);
+    hint_among(text, choices, error);
+    return false;
+}
+
+json_t *ev_fields_take_overrides(json_t *fields, ev_error *error) {
+    static const char *const names[] = {EV_OVERRIDE_NAMES};
+    json_t *given = ev_json_checked(json_object(), error);
+    bool ok = given != NULL;
+    for (size_t i = 0; ok && i < EV_COUNT_OF(names); i++) {
+        json_t *value = json_object_get(fields, names[i]);
+        ok = !value || ev_json_set(given, names[i], json_incref(value), error);
+        json_object_del(fields, names[i]);
+    }
+    json_t *overrides = ok ? ev_table_parse_overrides(given, error) : NULL;
+    json_decref(given);
+    return overrides;
+}

@@ -1,0 +1,142 @@
+#include "call.h"
+#include "evolvd/log.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { STREAM_BLOCK = 64 * 1024 };
+
+static bool add_header(ev_call *call, const char *name, const char *value, ev_error *error) {
+    return MHD_add_response_header(call->response, name, value) == MHD_YES ||
+           EV_OUT_OF_MEMORY(error);
+}
+
+static bool set_response(ev_call *call, unsigned status, struct MHD_Response *response,
+                         ev_error *error) {
+    if (call->response) {
+        MHD_destroy_response(call->response);
+    }
+    call->status = status;
+    call->response = response;
+    return response || EV_OUT_OF_MEMORY(error);
+}
+
+static bool add_type(ev_call *call, ev_format format, ev_error *error) {
+    return add_header(call, "Content-Type",
+                      format == EV_FORMAT_CSV ? "text/csv; charset=utf-8" : "application/json",
+                      error);
+}
+
+bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
+                   ev_error *error) {
+    /* So that a shell's prompt starts on its own line. */
+    if (text->size > 0 && text->data[text->size - 1] != '\n') {
+        ev_buffer_append(text, "\n", 1);
+    }
+    if (!ev_buffer_check(text, error) ||
+        !set_response(
+            call, status,
+            MHD_create_response_from_buffer(text->size, text->data, MHD_RESPMEM_MUST_FREE),
+            error)) {
+        ev_buffer_free(text);
+        return false;
+    }
+    *text = (ev_buffer){0};
+    return add_type(call, format, error);
+}
+
+bool ev_reply_json(ev_call *call, unsigned status, json_t *value, ev_error *error) {
+    if (!value) {
+        return false;
+    }
+    ev_buffer text = {0};
+    ev_json_write(value, &text);
+    json_decref(value);
+    return ev_reply_text(call, status, EV_FORMAT_JSON, &text, error);
+}
+
+bool ev_reply_item(ev_call *call, unsigned status, json_t *value, const char *folder,
+                   const char *id, ev_error *error) {
+    ev_buffer location = {0};
+    ev_buffer_printf(&location, "%s/", folder);
+    for (const unsigned char *at = (const unsigned char *)id; *at; at++) {
+        bool plain = strchr("-._~", *at) || (*at >= '0' && *at <= '9') ||
+                     (*at >= 'a' && *at <= 'z') || (*at >= 'A' && *at <= 'Z');
+        ev_buffer_printf(&location, plain ? "%c" : "%%%02X", *at);
+    }
+    bool ok = ev_reply_json(call, status, value, error) && ev_buffer_check(&location, error) &&
+              add_header(call, "Location", location.data, error);
+    ev_buffer_free(&location);
+    return ok;
+}
+
+typedef struct stream {
+    ev_bytes file;
+    ev_bytes text;
+} stream;
+
+static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room) {
+    const stream *source = context;
+    size_t size = ev_min_size(room, source->text.size - position);
+    memcpy(out, (const char *)source->text.data + position, size);
+    return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static void close_stream(void *context) {
+    stream *source = context;
+    ev_unmap(&source->file);
+    free(source);
+}
+
+bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
+                     ev_error *error) {
+    stream *source = EV_NEW(stream, 1, error);
+    if (!source) {
+        ev_unmap(&file);
+        return false;
+    }
+    *source = (stream){file, text};
+    if (!set_response(call, MHD_HTTP_OK,
+                      MHD_create_response_from_callback(text.size, STREAM_BLOCK, read_stream,
+                                                        source, close_stream),
+                      error)) {
+        close_stream(source);
+        return false;
+    }
+    return add_type(call, format, error);
+}
+
+bool ev_reply_nothing(ev_call *call, ev_error *error) {
+    return set_response(call, MHD_HTTP_NO_CONTENT,
+                        MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), error);
+}
+
+bool ev_reply_format(const ev_call *call, ev_format *format, ev_error *error) {
+    static const char *const names[] = {[EV_FORMAT_JSON] = "json", [EV_FORMAT_CSV] = "csv", NULL};
+    const char *csv = call->accept ? strcasestr(call->accept, "text/csv") : NULL;
+    const char *json = call->accept ? strcasestr(call->accept, "application/json") : NULL;
+    size_t chosen = csv && (!json || csv < json) ? EV_FORMAT_CSV : EV_FORMAT_JSON;
+    bool ok = ev_query_choice(call, "format", names, &chosen, error);
+    *format = chosen == EV_FORMAT_CSV ? EV_FORMAT_CSV : EV_FORMAT_JSON;
+    return ok;
+}
+
+static bool reply_error(ev_call *call) {
+    ev_error second;
+    unsigned status = ev_error_http_status(call->error.code);
+    if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR && call->error.code != EV_ERR_UNAVAILABLE) {
+        ev_log("error", "a request failed: %s", call->error.message);
+    }
+    json_t *body = json_pack("{so}", "error", ev_error_to_json(&call->error));
+    return ev_reply_json(call, status, body, &second) &&
+           (call->error.code != EV_ERR_METHOD || add_header(call, "Allow", call->allow, &second));
+}
+
+enum MHD_Result ev_reply_send(ev_call *call) {
+    /* With no memory even for the error, all that is left is to close the connection. */
+    if (call->error.code && !reply_error(call)) {
+        return MHD_NO;
+    }
+    return MHD_queue_response(call->connection, call->status, call->response);
+}

@@ -1,0 +1,113 @@
+#include "call.h"
+#include "evolvd/suggest.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define QUERY(...)                   \
+    .query = (const char *const[]) { \
+        __VA_ARGS__, NULL            \
+    }
+#define LIST_QUERY(...) QUERY("limit", "cursor", __VA_ARGS__)
+
+static const ev_route routes[] = {
+    {"POST", "/datasets", ev_post_dataset, .pace = EV_SLOW, QUERY(EV_OVERRIDE_NAMES)},
+    {"GET", "/datasets", ev_list_items, .collection = EV_DATASETS, LIST_QUERY("sha256")},
+    {"GET", "/datasets/*", ev_get_item, .collection = EV_DATASETS},
+    {"DELETE", "/datasets/*", ev_delete_item, .collection = EV_DATASETS},
+
+    {"POST", "/jobs", ev_post_job, .pace = EV_SLOW, QUERY("wait", EV_OVERRIDE_NAMES)},
+    {"GET", "/jobs", ev_list_items, .collection = EV_JOBS, LIST_QUERY("state", "kind", "name")},
+    {"GET", "/jobs/*", ev_get_job, QUERY("wait")},
+    {"DELETE", "/jobs/*", ev_delete_item, .collection = EV_JOBS},
+    {"POST", "/jobs/*/cancel", .handler = ev_cancel_job},
+    {"GET", "/jobs/*/predictions", ev_get_predictions, .pace = EV_SLOW, QUERY("format")},
+
+    {"GET", "/models", ev_list_items, .collection = EV_MODELS,
+     LIST_QUERY("learner", "job", "name")},
+    {"GET", "/models/*", ev_get_item, .collection = EV_MODELS},
+    {"DELETE", "/models/*", ev_delete_item, .collection = EV_MODELS},
+    {"POST", "/models/*/predict", ev_post_predict, .pace = EV_SLOW_UNLESS_SMALL,
+     QUERY("operating_point", "keep", "explain", "format", EV_OVERRIDE_NAMES)},
+    {"POST", "/models/*/smaller", ev_post_smaller, .pace = EV_SLOW},
+    {"GET", "/models/*/roc", ev_get_roc, .pace = EV_SLOW, QUERY("of", "dataset", "max_points")},
+    {"GET", "/models/*/pr", ev_get_precision_recall, .pace = EV_SLOW,
+     QUERY("dataset", "max_points")},
+    {"GET", "/models/*/calibration", ev_get_calibration, .pace = EV_SLOW, QUERY("dataset")},
+    {"POST", "/models/*/operating-points", ev_post_point, .pace = EV_SLOW},
+    {"GET", "/models/*/operating-points", .handler = ev_list_points},
+    {"GET", "/models/*/operating-points/*", .handler = ev_get_point},
+    {"DELETE", "/models/*/operating-points/*", .handler = ev_delete_point},
+
+    {"GET", "/learners", .handler = ev_get_learners},
+    {"GET", "/devices", .handler = ev_get_devices},
+    {"GET", "/healthz", .handler = ev_get_health},
+    {"GET", "/readyz", .handler = ev_get_readiness},
+};
+
+/* `stars` receives where the pattern's stars begin in `path`. A last slash is ignored. */
+static bool matches(const char *pattern, char *path, char *stars[2]) {
+    size_t star_count = 0;
+    stars[0] = stars[1] = NULL;
+    for (; *pattern; pattern++) {
+        size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0) {
+            return false;
+        }
+        if (*pattern == '*' && star_count < 2) {
+            stars[star_count++] = path;
+        }
+        path += length;
+    }
+    return !path[0] || strcmp(path, "/") == 0;
+}
+
+static bool take_segment(char *start, const char **segment, ev_error *error) {
+    if (!start) {
+        return true;
+    }
+    start[strcspn(start, "/")] = '\0';
+    *segment = start;
+    return ev_url_decode(start, error);
+}
+
+static bool no_route(const char *url, ev_error *error) {
+    const char *paths[EV_COUNT_OF(routes)];
+    for (size_t i = 0; i < EV_COUNT_OF(routes); i++) {
+        paths[i] = routes[i].path;
+    }
+    const char *nearest = ev_nearest_name(url, paths, EV_COUNT_OF(paths));
+    ev_error_set(error, EV_ERR_NOT_FOUND, "there is no route %s", url);
+    if (nearest) {
+        ev_error_hint(error, "did you mean %s?", nearest);
+    } else {
+        ev_error_hint(error,
+                      "the routes start with /datasets, /jobs, /models, /learners and /devices");
+    }
+    return false;
+}
+
+bool ev_call_route(ev_call *call, const char *method, const char *url, ev_error *error) {
+    call->path = ev_duplicate_text(url, error);
+    if (!call->path) {
+        return false;
+    }
+    const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    char *stars[2];
+    for (size_t i = 0; i < EV_COUNT_OF(routes); i++) {
+        if (!matches(routes[i].path, call->path, stars)) {
+            continue;
+        }
+        if (strcmp(routes[i].method, wanted) == 0) {
+            call->route = &routes[i];
+            return take_segment(stars[0], &call->id, error) &&
+                   take_segment(stars[1], &call->name, error) && ev_query_read(call, error);
+        }
+        size_t used = strlen(call->allow);
+        (void)snprintf(call->allow + used, sizeof call->allow - used, "%s%s", used ? ", " : "",
+                       routes[i].method);
+    }
+    return call->allow[0]
+               ? EV_FAIL(error, EV_ERR_METHOD, "%s takes %s, not %s", url, call->allow, method)
+               : no_route(url, error);
+}

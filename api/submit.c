@@ -1,0 +1,161 @@
+/* POST /jobs. Tables that come with a request are checked where they lie in its body, and are
+ * stored in the same transaction as the job, so a request that is refused leaves nothing behind. */
+#include "call.h"
+
+#include <string.h>
+
+enum { MAX_KEY_LENGTH = 255 };
+
+typedef struct submission {
+    ev_form form;
+    json_t *overrides;
+    json_t *given;
+    ev_buffer rows; /* JSON rows, as a table's bytes */
+    ev_upload uploads[EV_TABLE_ROLES];
+    size_t upload_count;
+    json_t *request;
+} submission;
+
+static bool read_json(const ev_call *call, submission *job, ev_error *error) {
+    job->given = ev_body_json(call, error);
+    if (!job->given) {
+        ev_error_hint(error, "send a table as a form, with -F data=@table.csv -F target=COLUMN, or "
+                             "POST it to /datasets first");
+        return false;
+    }
+    const json_t *rows = json_object_get(job->given, "rows");
+    if (rows && !json_is_null(rows)) {
+        if (!json_is_array(rows)) {
+            ev_error_set(error, EV_ERR_INVALID, "rows must be a list of objects");
+            ev_error_field(error, "rows");
+            return false;
+        }
+        ev_json_write(rows, &job->rows);
+        job->form.tables[0] = ev_buffer_bytes(&job->rows);
+    }
+    json_object_del(job->given, "rows");
+    return ev_buffer_check(&job->rows, error);
+}
+
+static bool read_given(const ev_call *call, submission *job, ev_error *error) {
+    if (!ev_form_read(call, &job->form, error)) {
+        return false;
+    }
+    job->overrides = ev_fields_take_overrides(job->form.fields, error);
+    if (!job->overrides) {
+        return false;
+    }
+    if (!ev_call_is_multipart(call)) {
+        return read_json(call, job, error);
+    }
+    job->given = ev_request_from_form(job->form.fields, error);
+    return job->given != NULL;
+}
+
+static bool take_upload(ev_store *store, submission *job, size_t role, ev_error *error) {
+    const char *field = ev_table_roles[role];
+    const json_t *named = json_object_get(job->given, field);
+    if (named && !json_is_null(named)) {
+        ev_error_set(error, EV_ERR_INVALID, "%s is given, and a table is sent for it too", field);
+        ev_error_field(error, "%s", field);
+        return false;
+    }
+    ev_upload *upload = &job->uploads[job->upload_count++];
+    upload->bytes = job->form.tables[role];
+    if (!ev_upload_describe(store, upload, job->overrides, error)) {
+        if (role > 0 && !error->field[0]) {
+            ev_error_field(error, "%s", field);
+        }
+        return false;
+    }
+    return ev_json_set(job->given, field, json_string(upload->id.text), error);
+}
+
+static bool take_uploads(ev_store *store, submission *job, ev_error *error) {
+    for (size_t role = 0; role < EV_TABLE_ROLES; role++) {
+        if (job->form.tables[role].data && !take_upload(store, job, role, error)) {
+            return false;
+        }
+    }
+    if (job->upload_count == 0 && json_object_size(job->overrides) > 0) {
+        const char *name = json_object_iter_key(json_object_iter(job->overrides));
+        ev_error_set(error, EV_ERR_INVALID, "%s applies only to a table that is sent", name);
+        ev_error_field(error, "%s", name);
+        ev_error_hint(error, "POST the table to /datasets again with it");
+        return false;
+    }
+    return true;
+}
+
+static bool check_prediction(ev_api *api, const json_t *request, const ev_source *table,
+                             ev_error *error) {
+    const char *id = json_string_value(json_object_get(request, "model"));
+    const ev_stored_model *stored = ev_model_acquire(api->models, id, error);
+    if (!stored) {
+        ev_error_field(error, "model");
+        return false;
+    }
+    json_t *point = ev_chosen_point(api->store, id, request, error);
+    bool ok = point && ev_prediction_check(stored->model, table->columns, request, error);
+    json_decref(point);
+    ev_model_release(api->models, stored);
+    return ok;
+}
+
+static bool check_request(ev_api *api, submission *job, ev_error *error) {
+    job->request = ev_request_parse(job->given, error);
+    ev_request_tables tables = {0};
+    bool ok = job->request && ev_request_tables_open(api->store, job->request, job->uploads,
+                                                     job->upload_count, &tables, error);
+    if (ok) {
+        ok = json_object_get(job->request, "model")
+                 ? check_prediction(api, job->request, tables.sources.dataset, error)
+                 : ev_request_check_training(job->request, &tables.sources, error);
+    }
+    ev_request_tables_close(&tables);
+    return ok;
+}
+
+static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
+    json_t *datasets = ev_json_checked(json_array(), error);
+    ev_digest fingerprint;
+    bool ok = datasets && ev_digest_json(job->request, &fingerprint, error);
+    for (size_t role = 0; ok && role < EV_TABLE_ROLES; role++) {
+        json_t *id = json_object_get(job->request, ev_table_roles[role]);
+        ok = !json_is_string(id) || ev_json_push(datasets, json_incref(id), error);
+    }
+    ev_new_job stored = {.kind = json_string_value(json_object_get(job->request, "kind")),
+                         .request = job->request,
+                         .idempotency_key = call->idempotency_key,
+                         .fingerprint = fingerprint.text,
+                         .uploads = job->uploads,
+                         .upload_count = job->upload_count,
+                         .datasets = datasets,
+                         .model = json_string_value(json_object_get(job->request, "model"))};
+    ok = ok && ev_sched_submit(call->api->sched, &stored, &call->job, error);
+    json_decref(datasets);
+    return ok;
+}
+
+static bool check_key(const char *key, ev_error *error) {
+    return !key || (key[0] && strlen(key) <= MAX_KEY_LENGTH) ||
+           EV_FAIL(error, EV_ERR_MALFORMED, "Idempotency-Key must have 1 to %d bytes",
+                   MAX_KEY_LENGTH);
+}
+
+bool ev_post_job(ev_call *call, ev_error *error) {
+    submission job = {0};
+    call->status = MHD_HTTP_ACCEPTED;
+    bool ok = ev_call_read_wait(call, error) && check_key(call->idempotency_key, error) &&
+              read_given(call, &job, error) && take_uploads(call->api->store, &job, error) &&
+              check_request(call->api, &job, error) && enqueue(call, &job, error);
+    for (size_t i = 0; i < job.upload_count; i++) {
+        json_decref(job.uploads[i].record);
+    }
+    json_decref(job.request);
+    json_decref(job.given);
+    json_decref(job.overrides);
+    json_decref(job.form.fields);
+    ev_buffer_free(&job.rows);
+    return ok;
+}

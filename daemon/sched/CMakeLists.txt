@@ -1,0 +1,1 @@
+evolvd_layer(ev_sched ev_learn ev_store PkgConfig::UV)

@@ -1,0 +1,108 @@
+/* The policy: what a free worker does next. */
+#include "evolvd/parallel.h"
+#include "sched/internal.h"
+
+#include <math.h>
+
+/* Without a time limit, a job finishes its open tasks before it opens more, so it has no more open
+ * than there are workers. With one, up to this many take turns, so that the time is spread over
+ * them and is not all spent on the first few. */
+enum { TASKS_TAKING_TURNS = 64 };
+
+static bool may_open_task(const ev_sched *sched, const ev_job *job, size_t device) {
+    const ev_device_state *state = &sched->devices[device];
+    /* A job that holds memory is not made to wait for more: two such jobs would wait for ever. */
+    uint64_t others = job->reserved[device] ? 0 : state->reserved;
+    return job->round.next_unopened < job->round.plan.task_count &&
+           ev_device_has_room(&state->device, others, job->round.plan.device_bytes);
+}
+
+static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t device) {
+    const ev_round *round = &job->round;
+    ev_task *idle = round->idle;
+    while (idle && idle->device != device) {
+        idle = idle->next_idle;
+    }
+    bool spreading = isfinite(job->time_limit) && round->open_count < TASKS_TAKING_TURNS;
+    if ((!idle || spreading) && may_open_task(sched, job, device)) {
+        return &round->tasks[round->next_unopened];
+    }
+    return idle;
+}
+
+static ev_action action_for(const ev_sched *sched, ev_job *job, size_t device, double now) {
+    ev_action none = {0};
+    if (job->alone) {
+        return none;
+    }
+    if (job->fate != EV_FATE_CONTINUE || sched->stopping) {
+        return job->busy ? none : (ev_action){EV_ACTION_CLOSE, job, NULL};
+    }
+    if (!(job->devices & ev_device_bit(device))) {
+        return none;
+    }
+    if (job->changed && !job->saving && job->method->fit_save &&
+        now - job->saved_at >= sched->settings.checkpoint_seconds) {
+        return (ev_action){EV_ACTION_SAVE, job, NULL};
+    }
+    if (job->round.done_count == job->round.plan.task_count) {
+        return job->busy ? none : (ev_action){EV_ACTION_ADVANCE, job, NULL};
+    }
+    ev_task *task = next_task(sched, job, device);
+    return task ? (ev_action){EV_ACTION_STEP, job, task} : none;
+}
+
+static bool comes_before(const ev_job *job, const ev_job *other) {
+    if (job->priority != other->priority) {
+        return job->priority > other->priority;
+    }
+    return job->busy != other->busy ? job->busy < other->busy : job->served < other->served;
+}
+
+/* A job that keeps being interrupted may be the cause. It runs by itself, so that the others do not
+ * use up their attempts with it. */
+static bool is_suspect(const ev_sched *sched, const ev_job *job) {
+    return job->attempts > sched->settings.max_attempts / 2;
+}
+
+static ev_job *next_to_open(const ev_sched *sched, size_t device) {
+    ev_job *job = sched->queued;
+    while (job && !(job->devices & ev_device_bit(device))) {
+        job = job->next;
+    }
+    if (!job || sched->stopping) {
+        return NULL;
+    }
+    size_t running = 0;
+    size_t rivals = 0;
+    for (const ev_job *other = sched->open; other; other = other->next) {
+        if (is_suspect(sched, job) || is_suspect(sched, other)) {
+            return NULL;
+        }
+        bool here = other->devices & ev_device_bit(device);
+        running += here;
+        rivals += here && other->priority >= job->priority;
+    }
+    /* Jobs of lower priority do not keep a job out, up to twice the limit. */
+    size_t limit = sched->settings.max_running_jobs;
+    return rivals < limit && running < 2 * limit ? job : NULL;
+}
+
+ev_action ev_choose_action(const ev_sched *sched, size_t device) {
+    double now = ev_clock_seconds();
+    ev_action best = {0};
+    for (ev_job *job = sched->open; job; job = job->next) {
+        ev_action action = action_for(sched, job, device, now);
+        if (action.kind == EV_ACTION_CLOSE || action.kind == EV_ACTION_SAVE) {
+            return action;
+        }
+        if (action.job && (!best.job || comes_before(job, best.job))) {
+            best = action;
+        }
+    }
+    ev_job *waiting = next_to_open(sched, device);
+    if (waiting && (!best.job || waiting->priority >= best.job->priority)) {
+        return (ev_action){EV_ACTION_OPEN, waiting, NULL};
+    }
+    return best;
+}

@@ -1,0 +1,222 @@
+/* The scheduler's state.
+ *
+ * Each worker takes the lock, chooses the most deserving action that its device allows (choose.c),
+ * does it without the lock, and records the outcome (worker.c). No thread coordinates them, so a
+ * task costs two turns at the lock, and the store is written only when a job starts, is
+ * checkpointed or ends.
+ *
+ * A job is `queued` or `open`. An open job is in one worker's hands alone while it is loaded,
+ * advanced to its next stage or closed; otherwise any number of workers step its tasks, while one
+ * may write its checkpoint. The store has the last word on a job's state: cancelling ends the job
+ * there first, and whatever a worker then tries to store for it is refused. */
+#ifndef EVOLVD_SCHED_INTERNAL_H
+#define EVOLVD_SCHED_INTERNAL_H
+
+#include "evolvd/sched.h"
+
+#include <pthread.h>
+
+/* A bit for each of the scheduler's devices. */
+typedef uint64_t ev_device_set;
+
+static inline ev_device_set ev_device_bit(size_t index) {
+    return (ev_device_set)1 << index;
+}
+
+typedef struct ev_task {
+    void *running;   /* the method's task, while it is open */
+    size_t device;   /* where it was opened */
+    ev_buffer state; /* its result once it is done; before, a state on its way to or from disk */
+    double fraction;
+    bool done;
+    bool unsaved;
+    struct ev_task *next_idle;
+} ev_task;
+
+/* A stage and its tasks. */
+typedef struct ev_round {
+    ev_stage plan;
+    ev_task *tasks;
+    size_t next_unopened;
+    size_t open_count;
+    size_t done_count;
+    double fraction_sum;
+    ev_task *idle; /* open tasks between steps, longest waiting first */
+} ev_round;
+
+/* What a job has done, in this process and in earlier ones. */
+typedef struct ev_history {
+    double earlier_seconds;
+    double earlier_fit_seconds;
+    uint64_t earlier_tasks; /* of the stages before this one */
+    uint64_t hardware;      /* bit 0 for the CPU, and bit N + 1 for cuda:N */
+    uint64_t hurried;       /* 1 once the time limit has cut anything short */
+} ev_history;
+
+typedef struct ev_progress {
+    double fraction;
+    size_t tasks_done;
+    size_t tasks_total;
+} ev_progress;
+
+typedef enum ev_fate {
+    EV_FATE_CONTINUE,
+    EV_FATE_ENDED, /* the store has its end */
+    EV_FATE_FAILED,
+    EV_FATE_RESTART, /* its checkpoint turned out to be unusable */
+} ev_fate;
+
+typedef struct ev_job ev_job;
+
+/* The two ends of a kind of job; between them, its method is stepped. */
+typedef struct ev_job_kind {
+    /* Sets `method`, `fit` and `context`. */
+    bool (*open)(ev_sched *sched, ev_job *job, ev_error *error);
+    /* Makes the result and stores the job's success. */
+    bool (*conclude)(ev_sched *sched, ev_job *job, ev_error *error);
+    /* Releases whatever `open` set, even if that failed. */
+    void (*close)(ev_sched *sched, ev_job *job);
+} ev_job_kind;
+
+extern const ev_job_kind ev_training_job;
+extern const ev_job_kind ev_prediction_job;
+
+struct ev_job {
+    /* Fixed. */
+    ev_id id;
+    json_t *request;
+    const ev_job_kind *kind;
+    int64_t priority;
+    double time_limit; /* infinite if there is none */
+    ev_device_set devices;
+
+    /* Changed only by a worker that has the job alone, and not read under the lock alone. */
+    const ev_method *method;
+    void *fit;
+    void *context;
+    json_t *warnings;
+    double fit_started;
+    bool resumed;
+    bool checkpoint_unusable;
+
+    /* Under the lock, or by a worker that has the job alone. */
+    ev_round round;
+    ev_history history;
+    bool fit_saved;
+    bool changed; /* since the last checkpoint */
+    double saved_at;
+
+    /* Under the lock. */
+    ev_job *next;
+    size_t attempts;
+    size_t busy;
+    bool alone;
+    bool saving;
+    double opened_at;
+    double served; /* workers' seconds, on a scale shared by the open jobs */
+    uint64_t reserved[EV_MAX_DEVICES];
+    ev_progress progress;
+    double eta_seconds; /* NaN while unknown */
+    bool progress_frozen;
+    ev_fate fate;
+    ev_error error;
+};
+
+typedef struct ev_worker {
+    uv_work_t request;
+    ev_sched *sched;
+    size_t device;
+    ev_stream stream;
+} ev_worker;
+
+typedef struct ev_device_state {
+    ev_device device;
+    size_t workers;
+    size_t idle_workers;
+    uint64_t reserved;
+    pthread_cond_t work_arrived;
+} ev_device_state;
+
+struct ev_sched {
+    ev_sched_settings settings;
+    ev_store *store;
+    ev_model_cache *models;
+    ev_job_listener *listener;
+    void *listener_context;
+    ev_worker *workers;
+    size_t worker_count;
+    ev_error no_gpu; /* why no GPU is in use; EV_OK if one is */
+
+    pthread_mutex_t lock;
+    ev_device_state devices[EV_MAX_DEVICES];
+    size_t device_count;
+    ev_job *queued; /* by falling priority, then by age */
+    ev_job *open;
+    bool stopping;
+};
+
+/* devices.c */
+
+bool ev_devices_open(ev_sched *sched, ev_error *error);
+void ev_devices_close(ev_sched *sched);
+bool ev_devices_select(const ev_sched *sched, const char *wanted, ev_device_set *set,
+                       ev_error *error);
+/* Whether a stage that keeps `bytes` on a device fits there beside `reserved`. */
+bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes);
+uint64_t ev_hardware_bit(const ev_device *device);
+json_t *ev_hardware_names(uint64_t hardware);
+
+/* choose.c, under the lock */
+
+typedef enum ev_action_kind {
+    EV_ACTION_NONE,
+    EV_ACTION_OPEN,
+    EV_ACTION_STEP,
+    EV_ACTION_SAVE,
+    EV_ACTION_ADVANCE,
+    EV_ACTION_CLOSE,
+} ev_action_kind;
+
+typedef struct ev_action {
+    ev_action_kind kind;
+    ev_job *job;
+    ev_task *task;
+} ev_action;
+
+/* Changes nothing. */
+ev_action ev_choose_action(const ev_sched *sched, size_t device);
+
+/* worker.c */
+
+void ev_worker_run(uv_work_t *request);
+
+/* queue.c */
+
+void ev_enqueue(ev_sched *sched, ev_job *job);
+void ev_unlink_job(ev_job **list, const ev_job *job);
+void ev_wake_workers(ev_sched *sched, ev_device_set devices);
+void ev_job_free(ev_job *job);
+/* Stores a job's end, with its progress, and tells the listener. Called without the lock. */
+bool ev_job_end_with(ev_sched *sched, ev_job *job, ev_job_end end, ev_error *error);
+
+/* round.c */
+
+/* Makes the tasks of the stage that the fit is at. */
+bool ev_round_begin(ev_job *job, ev_error *error);
+void ev_round_clear(ev_job *job);
+void ev_round_skip_done(ev_round *round);
+bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error);
+double ev_job_seconds(const ev_job *job);
+/* Under the lock. Progress never falls, even when a fit starts again. */
+void ev_progress_update(ev_job *job);
+json_t *ev_progress_to_json(ev_progress progress, double eta_seconds);
+
+/* checkpoint.c */
+
+/* Sets the job's fit, round and history, from its checkpoint if it has a usable one. */
+bool ev_checkpoint_resume(ev_sched *sched, ev_job *job, const ev_training *training,
+                          ev_error *error);
+/* Called under the lock, which it releases while it writes. A failure is logged. */
+void ev_checkpoint_save(ev_sched *sched, ev_job *job);
+
+#endif

@@ -1,0 +1,117 @@
+/* A job that trains: from its stored tables to a stored model. */
+#include "evolvd/parallel.h"
+#include "evolvd/training.h"
+#include "sched/internal.h"
+
+#include <stdlib.h>
+
+typedef struct training_job {
+    ev_prepared *prepared;
+    json_t *origin;
+} training_job;
+
+typedef struct timings {
+    double fit;
+    double score;
+    double store;
+} timings;
+
+static bool prepare(ev_sched *sched, ev_job *job, training_job *training, ev_error *error) {
+    ev_request_tables tables = {0};
+    if (ev_request_tables_open(sched->store, job->request, NULL, 0, &tables, error)) {
+        json_t *digest = json_object_get(tables.stored[0].record, "sha256");
+        training->origin =
+            ev_json_checked(json_pack("{ss sO}", "job", job->id.text, "sha256", digest), error);
+    }
+    if (training->origin) {
+        training->prepared = ev_prepare(job->request, &tables.sources, job->warnings, error);
+    }
+    ev_request_tables_close(&tables);
+    return training->prepared != NULL;
+}
+
+static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
+    training_job *training = job->context = EV_NEW(training_job, 1, error);
+    if (!training || !prepare(sched, job, training, error)) {
+        return false;
+    }
+    job->method = training->prepared->method;
+    job->fit_started = ev_clock_seconds();
+    return (!job->checkpoint_unusable ||
+            ev_warn(job->warnings, error, "checkpoint_discarded", NULL,
+                    "the fit started again because its checkpoint was unusable")) &&
+           ev_checkpoint_resume(sched, job, &training->prepared->training, error);
+}
+
+static json_t *describe_run(const ev_job *job, const ev_fit_result *fitted, timings seconds,
+                            ev_error *error) {
+    const ev_history *history = &job->history;
+    bool mixed = (history->hardware & 1U) && history->hardware != 1;
+    json_t *stats =
+        json_pack("{so sf sf sf sf sb sb}", "devices", ev_hardware_names(history->hardware),
+                  "fit_seconds", seconds.fit, "load_seconds", job->fit_started - job->opened_at,
+                  "score_seconds", seconds.score, "store_seconds", seconds.store, "reproducible",
+                  !history->hurried && !mixed, "resumed", job->resumed);
+    if (stats && fitted->stats && json_object_update_missing(stats, fitted->stats) != 0) {
+        json_decref(stats);
+        stats = NULL;
+    }
+    return ev_json_checked(stats, error);
+}
+
+static bool store_success(ev_sched *sched, ev_job *job, const ev_fit_result *fitted,
+                          const ev_new_model *model, timings seconds, ev_error *error) {
+    json_t *stats = describe_run(job, fitted, seconds, error);
+    json_t *result =
+        ev_json_checked(json_pack("{ss ss? sO?}", "model", model->id.text, "stop_reason",
+                                  job->history.hurried ? "time_limit" : fitted->stop_reason,
+                                  "metrics", json_object_get(model->record, "metrics")),
+                        error);
+    ev_job_end end = {.state = "succeeded",
+                      .result = result,
+                      .stats = stats,
+                      .warnings = job->warnings,
+                      .model = model};
+    bool ok = stats && result && ev_job_end_with(sched, job, end, error);
+    json_decref(stats);
+    json_decref(result);
+    return ok;
+}
+
+static bool conclude_training(ev_sched *sched, ev_job *job, ev_error *error) {
+    const training_job *training = job->context;
+    ev_fit_result fitted = {0};
+    ev_published published = {0};
+    ev_new_model model = {0};
+
+    bool ok = job->method->finish(job->fit, &fitted, error);
+    double fitted_at = ev_clock_seconds();
+    ok = ok && ev_publish(training->prepared, &fitted, training->origin, job->warnings, &published,
+                          error);
+    double scored_at = ev_clock_seconds();
+    ok = ok && ev_model_draft(sched->store, &published, &model, error);
+    timings seconds = {.fit = job->history.earlier_fit_seconds + fitted_at - job->fit_started,
+                       .score = scored_at - fitted_at,
+                       .store = ev_clock_seconds() - scored_at};
+    ok = ok && store_success(sched, job, &fitted, &model, seconds, error);
+
+    ev_draft_close(model.file);
+    ev_published_free(&published);
+    ev_fit_result_free(job->method, &fitted);
+    return ok;
+}
+
+static void close_training(ev_sched *sched, ev_job *job) {
+    (void)sched;
+    training_job *training = job->context;
+    if (job->fit) {
+        job->method->fit_close(job->fit);
+    }
+    if (training) {
+        ev_prepared_free(training->prepared);
+        json_decref(training->origin);
+        free(training);
+    }
+}
+
+const ev_job_kind ev_training_job = {open_training, conclude_training, close_training};

@@ -1,0 +1,284 @@
+/* What a worker does. Every action begins and ends under the lock, and releases it in between. */
+#include "evolvd/log.h"
+#include "evolvd/parallel.h"
+#include "sched/internal.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static const double step_seconds = 0.1;
+
+static void give_up(ev_job *job, const ev_error *error) {
+    if (job->fate == EV_FATE_CONTINUE) {
+        bool blame_checkpoint = error->code == EV_ERR_DAMAGED && job->resumed;
+        job->fate = blame_checkpoint ? EV_FATE_RESTART : EV_FATE_FAILED;
+        job->error = *error;
+    }
+}
+
+static bool stage_fits(const ev_sched *sched, const ev_job *job, ev_error *error) {
+    uint64_t bytes = job->round.plan.device_bytes;
+    for (size_t i = 0; i < sched->device_count; i++) {
+        if ((job->devices & ev_device_bit(i)) &&
+            ev_device_has_room(&sched->devices[i].device, 0, bytes)) {
+            return true;
+        }
+    }
+    return EV_FAIL(error, EV_ERR_NO_MEMORY,
+                   "the job needs %" PRIu64 " MiB on a device, and none of its devices has that",
+                   bytes >> 20U);
+}
+
+/* Ends a worker's time alone with a job that has a new stage, unless `ok` is false. */
+static void share_stage(ev_sched *sched, ev_job *job, bool ok, ev_error *error) {
+    job->alone = false;
+    if (ok && stage_fits(sched, job, error)) {
+        ev_progress_update(job);
+    } else {
+        give_up(job, error);
+    }
+    if (job->round.plan.task_count > 1) {
+        ev_wake_workers(sched, job->devices);
+    }
+}
+
+/* A newcomer starts level with the least served job, so that it owes and is owed nothing. */
+static void move_to_open(ev_sched *sched, ev_job *job) {
+    ev_unlink_job(&sched->queued, job);
+    job->served = sched->open ? sched->open->served : 0;
+    for (const ev_job *other = sched->open; other; other = other->next) {
+        job->served = fmin(job->served, other->served);
+    }
+    job->next = sched->open;
+    sched->open = job;
+}
+
+static bool load_job(ev_sched *sched, ev_job *job, ev_error *error) {
+    job->warnings = ev_json_checked(json_array(), error);
+    return job->warnings && ev_store_start_job(sched->store, job->id.text, error) &&
+           job->kind->open(sched, job, error);
+}
+
+static void open_job(ev_sched *sched, ev_job *job) {
+    ev_error error;
+    job->opened_at = ev_clock_seconds();
+    pthread_mutex_unlock(&sched->lock);
+    bool ok = load_job(sched, job, &error);
+    job->saved_at = ev_clock_seconds();
+    pthread_mutex_lock(&sched->lock);
+    share_stage(sched, job, ok, &error);
+}
+
+static void advance_job(ev_sched *sched, ev_job *job) {
+    ev_error error;
+    bool last = job->round.plan.task_count == 0;
+    pthread_mutex_unlock(&sched->lock);
+    bool ok = last ? job->kind->conclude(sched, job, &error)
+                   : ev_round_absorb(job, ev_job_seconds(job) >= job->time_limit, &error);
+    pthread_mutex_lock(&sched->lock);
+    if (ok && last) {
+        job->fate = EV_FATE_ENDED;
+    }
+    share_stage(sched, job, ok, &error);
+}
+
+static void reserve(ev_sched *sched, ev_job *job, size_t device, uint64_t bytes) {
+    sched->devices[device].reserved += bytes - job->reserved[device];
+    job->reserved[device] = bytes;
+}
+
+static void claim_task(ev_sched *sched, ev_job *job, ev_task *task, size_t device) {
+    ev_round *round = &job->round;
+    if (task->running) {
+        ev_task **link = &round->idle;
+        while (*link != task) {
+            link = &(*link)->next_idle;
+        }
+        *link = task->next_idle;
+        return;
+    }
+    task->device = device;
+    round->open_count++;
+    round->next_unopened++;
+    ev_round_skip_done(round);
+    job->history.hardware |= ev_hardware_bit(&sched->devices[device].device);
+    if (round->plan.device_bytes > job->reserved[device]) {
+        reserve(sched, job, device, round->plan.device_bytes);
+    }
+}
+
+/* Saving after every step costs little beside the step, and lets a checkpoint be written without
+ * waiting for any task. */
+static bool take_step(const ev_job *job, ev_task *task, ev_step *step, ev_buffer *state,
+                      ev_error *error) {
+    const ev_method *method = job->method;
+    if (!task->running) {
+        task->running = method->task_open(job->fit, (size_t)(task - job->round.tasks),
+                                          ev_buffer_bytes(&task->state), error);
+    }
+    if (!task->running || !method->task_step(task->running, step, error)) {
+        return false;
+    }
+    method->task_save(task->running, state);
+    if (step->done) {
+        method->task_close(task->running);
+        task->running = NULL;
+    }
+    return ev_buffer_check(state, error);
+}
+
+static void record_step(ev_job *job, ev_task *task, const ev_step *step, ev_buffer state) {
+    ev_round *round = &job->round;
+    double fraction = step->done ? 1 : fmin(fmax(step->fraction, task->fraction), 1);
+    round->fraction_sum += fraction - task->fraction;
+    task->fraction = fraction;
+    ev_buffer_free(&task->state);
+    task->state = state;
+    task->done = step->done;
+    task->unsaved = job->changed = true;
+    if (step->done) {
+        round->done_count++;
+        round->open_count--;
+    } else {
+        ev_task **link = &round->idle;
+        while (*link) {
+            link = &(*link)->next_idle;
+        }
+        *link = task;
+        task->next_idle = NULL;
+    }
+    ev_progress_update(job);
+}
+
+static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
+    ev_error error;
+    ev_buffer state = {0};
+    double seconds_left = job->time_limit - ev_job_seconds(job);
+    ev_step step = {.stream = &worker->stream,
+                    .seconds = seconds_left > 0 ? fmin(step_seconds, seconds_left) : step_seconds,
+                    .hurry = seconds_left <= 0};
+    job->history.hurried |= step.hurry;
+    pthread_mutex_unlock(&worker->sched->lock);
+    bool ok = take_step(job, task, &step, &state, &error);
+    pthread_mutex_lock(&worker->sched->lock);
+    if (ok) {
+        record_step(job, task, &step, state);
+    } else {
+        ev_buffer_free(&state);
+        give_up(job, &error);
+    }
+}
+
+/* EV_ERR_CONFLICT means that the job was cancelled meanwhile, which is no news. */
+static void store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
+    ev_error error;
+    bool ok = true;
+    if (fate == EV_FATE_FAILED) {
+        json_t *cause = ev_error_to_json(&job->error);
+        ev_job_end end = {.state = "failed", .warnings = job->warnings, .error = cause};
+        ok = ev_job_end_with(sched, job, end, &error);
+        json_decref(cause);
+    } else if (fate != EV_FATE_ENDED) {
+        ok = ev_store_pause_job(sched->store, job->id.text, &error);
+    }
+    if (!ok && error.code != EV_ERR_CONFLICT) {
+        ev_log("error", "job %s is left for the next start: %s", job->id.text, error.message);
+    }
+}
+
+static void close_job(ev_sched *sched, ev_job *job) {
+    if (job->fate == EV_FATE_CONTINUE && job->changed && job->method->fit_save) {
+        ev_checkpoint_save(sched, job);
+    }
+    ev_fate fate = job->fate;
+    pthread_mutex_unlock(&sched->lock);
+    store_fate(sched, job, fate);
+    ev_round_clear(job);
+    job->kind->close(sched, job);
+    json_decref(job->warnings);
+    job->warnings = job->fit = job->context = NULL;
+    pthread_mutex_lock(&sched->lock);
+
+    for (size_t device = 0; device < sched->device_count; device++) {
+        reserve(sched, job, device, 0);
+    }
+    ev_unlink_job(&sched->open, job);
+    if (job->fate == EV_FATE_RESTART) {
+        ev_log("warning", "job %s starts again: %s", job->id.text, job->error.message);
+        job->fate = EV_FATE_CONTINUE;
+        job->checkpoint_unusable = true;
+        job->alone = job->changed = job->resumed = false;
+        job->busy = 0;
+        ev_enqueue(sched, job);
+    } else {
+        ev_job_free(job);
+    }
+    ev_wake_workers(sched, ~(ev_device_set)0);
+}
+
+static void claim(ev_sched *sched, ev_action action, size_t device) {
+    ev_job *job = action.job;
+    job->busy++;
+    job->saving |= action.kind == EV_ACTION_SAVE;
+    job->alone = action.kind != EV_ACTION_STEP && action.kind != EV_ACTION_SAVE;
+    if (action.kind == EV_ACTION_OPEN) {
+        move_to_open(sched, job);
+    } else if (action.kind == EV_ACTION_STEP) {
+        claim_task(sched, job, action.task, device);
+    }
+}
+
+/* The last action may have left work that this worker has just passed over. */
+static void hand_on(ev_sched *sched) {
+    for (size_t i = 0; i < sched->device_count; i++) {
+        if (sched->devices[i].idle_workers > 0 && ev_choose_action(sched, i).job) {
+            pthread_cond_signal(&sched->devices[i].work_arrived);
+        }
+    }
+}
+
+static void perform(ev_worker *worker, ev_action action) {
+    ev_sched *sched = worker->sched;
+    ev_job *job = action.job;
+    double began = ev_clock_seconds();
+    switch (action.kind) {
+    case EV_ACTION_OPEN:
+        open_job(sched, job);
+        break;
+    case EV_ACTION_STEP:
+        step_task(worker, job, action.task);
+        break;
+    case EV_ACTION_SAVE:
+        ev_checkpoint_save(sched, job);
+        break;
+    case EV_ACTION_ADVANCE:
+        advance_job(sched, job);
+        break;
+    default:
+        close_job(sched, job);
+        return;
+    }
+    job->served += ev_clock_seconds() - began;
+    job->busy--;
+}
+
+void ev_worker_run(uv_work_t *request) {
+    ev_worker *worker = request->data;
+    ev_sched *sched = worker->sched;
+    ev_device_state *device = &sched->devices[worker->device];
+    pthread_mutex_lock(&sched->lock);
+    while (!sched->stopping || sched->open) {
+        ev_action action = ev_choose_action(sched, worker->device);
+        if (action.job) {
+            claim(sched, action, worker->device);
+            hand_on(sched);
+            perform(worker, action);
+        } else {
+            hand_on(sched);
+            device->idle_workers++;
+            pthread_cond_wait(&device->work_arrived, &sched->lock);
+            device->idle_workers--;
+        }
+    }
+    pthread_mutex_unlock(&sched->lock);
+}

@@ -1,0 +1,33 @@
+/* The HTTP interface. Call these on the loop's thread, except where noted. */
+#ifndef EVOLVD_API_H
+#define EVOLVD_API_H
+
+#include "evolvd/sched.h"
+
+typedef struct ev_api ev_api;
+
+typedef struct ev_api_settings {
+    const char *listen; /* HOST:PORT; port 0 takes any free one */
+    size_t max_body_bytes;
+    size_t max_json_bytes;
+    size_t max_connections;
+    size_t idle_seconds;
+} ev_api_settings;
+
+/* Starts serving. Slow requests run on whichever threads of libuv's pool are free. */
+ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *store,
+                    ev_model_cache *models, ev_sched *sched, ev_error *error);
+
+/* HOST:PORT as bound. */
+const char *ev_api_address(const ev_api *api);
+
+/* An ev_job_listener, for any thread: answers the clients that wait for this job. */
+void ev_api_job_ended(void *api, const char *id);
+
+/* Answers waiting clients, refuses new requests, and lets the loop end once slow ones have. */
+void ev_api_drain(ev_api *api);
+
+/* Once the loop has ended. */
+void ev_api_close(ev_api *api);
+
+#endif

@@ -1,0 +1,55 @@
+/* The queue and the workers. Any thread may call these, except where noted. */
+#ifndef EVOLVD_SCHED_H
+#define EVOLVD_SCHED_H
+
+#include "evolvd/catalog.h"
+#include "evolvd/prediction.h"
+
+#include <uv.h>
+
+typedef struct ev_sched ev_sched;
+
+typedef struct ev_sched_settings {
+    const char *devices;     /* "auto", or a list such as "cuda:0,cpu" */
+    size_t workers;          /* on each device; 0 chooses by the number of cores */
+    size_t max_running_jobs; /* on each device */
+    size_t max_attempts;
+    double checkpoint_seconds;
+} ev_sched_settings;
+
+/* Opens the devices and takes up the store's unfinished jobs. */
+ev_sched *ev_sched_open(const ev_sched_settings *settings, ev_store *store, ev_model_cache *models,
+                        ev_error *error);
+
+/* Each worker keeps one thread of libuv's pool for itself. */
+size_t ev_sched_worker_count(const ev_sched *sched);
+
+/* Called on any thread, once a job's end is in the store. */
+typedef void ev_job_listener(void *context, const char *id);
+
+/* On the loop's thread. The workers keep the loop running until they are stopped. */
+void ev_sched_start(ev_sched *sched, uv_loop_t *loop, ev_job_listener *listener, void *context);
+
+/* Asks the workers to checkpoint their jobs and return. */
+void ev_sched_stop(ev_sched *sched);
+
+/* Once the loop has ended. */
+void ev_sched_close(ev_sched *sched);
+
+/* Stores and queues a job whose request has been checked, unless it repeats an earlier one.
+ * EV_ERR_NO_DEVICE if it asks for a device that is not here. */
+bool ev_sched_submit(ev_sched *sched, const ev_new_job *job, ev_id *id, ev_error *error);
+
+/* Succeeds too if the job has already ended. */
+bool ev_sched_cancel(ev_sched *sched, const char *id, ev_error *error);
+
+/* Brings a job from the store up to date: done, progress and queue_position. */
+bool ev_sched_annotate(ev_sched *sched, json_t *job, ev_error *error);
+
+/* {items, cuda: {compiled, usable, reason}} */
+json_t *ev_sched_describe_devices(ev_sched *sched, ev_error *error);
+
+/* The text in one format within a predict job's file. */
+bool ev_stored_predictions(ev_bytes file, ev_format format, ev_bytes *text, ev_error *error);
+
+#endif
