@@ -147,8 +147,7 @@ static bool save(ev_sched *sched, ev_job *job, ev_error *error) {
         return false;
     }
     ev_history history = job->history;
-    history.earlier_seconds = ev_job_seconds(job);
-    history.earlier_fit_seconds += ev_clock_seconds() - job->fit_started;
+    history.earlier_fit_seconds = ev_fit_seconds(job);
     json_t *progress = ev_progress_to_json(job->progress, NAN);
     ev_checkpoint checkpoint = {.replace = !job->fit_saved,
                                 .part_count = gather_tasks(&job->round, !job->fit_saved, parts),

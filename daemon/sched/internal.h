@@ -46,7 +46,6 @@ typedef struct ev_round {
 
 /* What a job has done, in this process and in earlier ones. */
 typedef struct ev_history {
-    double earlier_seconds;
     double earlier_fit_seconds;
     uint64_t earlier_tasks; /* of the stages before this one */
     uint64_t hardware;      /* bit 0 for the CPU, and bit N + 1 for cuda:N */
@@ -206,7 +205,7 @@ bool ev_round_begin(ev_job *job, ev_error *error);
 void ev_round_clear(ev_job *job);
 void ev_round_skip_done(ev_round *round);
 bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error);
-double ev_job_seconds(const ev_job *job);
+double ev_fit_seconds(const ev_job *job);
 /* Under the lock. Progress never falls, even when a fit starts again. */
 void ev_progress_update(ev_job *job);
 json_t *ev_progress_to_json(ev_progress progress, double eta_seconds);

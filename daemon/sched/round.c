@@ -49,8 +49,8 @@ bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error) {
     return ok && ev_round_begin(job, error);
 }
 
-double ev_job_seconds(const ev_job *job) {
-    return job->history.earlier_seconds + ev_clock_seconds() - job->opened_at;
+double ev_fit_seconds(const ev_job *job) {
+    return job->history.earlier_fit_seconds + ev_clock_seconds() - job->fit_started;
 }
 
 void ev_progress_update(ev_job *job) {
@@ -61,7 +61,7 @@ void ev_progress_update(ev_job *job) {
     const ev_stage *plan = &round->plan;
     double share = plan->task_count ? round->fraction_sum / (double)plan->task_count : 0;
     double fraction = plan->fraction_start + share * (plan->fraction_end - plan->fraction_start);
-    double seconds = ev_job_seconds(job);
+    double seconds = ev_fit_seconds(job);
     fraction = fmax(fraction, seconds / job->time_limit);
 
     ev_progress *progress = &job->progress;

@@ -85,14 +85,14 @@ static bool conclude_training(ev_sched *sched, ev_job *job, ev_error *error) {
     ev_new_model model = {0};
 
     bool ok = job->method->finish(job->fit, &fitted, error);
+    timings seconds = {.fit = ev_fit_seconds(job)};
     double fitted_at = ev_clock_seconds();
     ok = ok && ev_publish(training->prepared, &fitted, training->origin, job->warnings, &published,
                           error);
     double scored_at = ev_clock_seconds();
     ok = ok && ev_model_draft(sched->store, &published, &model, error);
-    timings seconds = {.fit = job->history.earlier_fit_seconds + fitted_at - job->fit_started,
-                       .score = scored_at - fitted_at,
-                       .store = ev_clock_seconds() - scored_at};
+    seconds.score = scored_at - fitted_at;
+    seconds.store = ev_clock_seconds() - scored_at;
     ok = ok && store_success(sched, job, &fitted, &model, seconds, error);
 
     ev_draft_close(model.file);

@@ -74,7 +74,7 @@ static void advance_job(ev_sched *sched, ev_job *job) {
     bool last = job->round.plan.task_count == 0;
     pthread_mutex_unlock(&sched->lock);
     bool ok = last ? job->kind->conclude(sched, job, &error)
-                   : ev_round_absorb(job, ev_job_seconds(job) >= job->time_limit, &error);
+                   : ev_round_absorb(job, ev_fit_seconds(job) >= job->time_limit, &error);
     pthread_mutex_lock(&sched->lock);
     if (ok && last) {
         job->fate = EV_FATE_ENDED;
@@ -153,7 +153,7 @@ static void record_step(ev_job *job, ev_task *task, const ev_step *step, ev_buff
 static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     ev_error error;
     ev_buffer state = {0};
-    double seconds_left = job->time_limit - ev_job_seconds(job);
+    double seconds_left = job->time_limit - ev_fit_seconds(job);
     ev_step step = {.stream = &worker->stream,
                     .seconds = seconds_left > 0 ? fmin(step_seconds, seconds_left) : step_seconds,
                     .hurry = seconds_left <= 0};

@@ -1,0 +1,69 @@
+import pytest
+from harness import Daemon
+from tables import ENDLESS, QUICK, bands, to_csv
+
+
+@pytest.fixture(scope="session")
+def daemon(tmp_path_factory):
+    """One daemon with default settings, for the tests that leave it running and idle."""
+    with Daemon(tmp_path_factory.mktemp("shared")) as running:
+        yield running
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts daemons of a test's own, each with a fresh directory."""
+    started = []
+
+    def start(*flags, **options):
+        started.append(Daemon(tmp_path / str(len(started)), *flags, **options))
+        return started[-1]
+
+    yield start
+    try:
+        for running in started:
+            running.stop()
+    finally:
+        for running in started:
+            running.kill()
+
+
+@pytest.fixture(scope="session")
+def noisy(daemon):
+    return daemon.upload(to_csv(bands(600, noise=0.2)))
+
+
+@pytest.fixture(scope="session", params=QUICK)
+def params(request, daemon):
+    """Quick parameters for each strategy."""
+    table = daemon.get("/learners").json()["items"][0]["params"]
+    if request.param not in next(row for row in table if row["name"] == "strategy")["choices"]:
+        pytest.skip(f"this build has no strategy {request.param}")
+    return QUICK[request.param]
+
+
+@pytest.fixture(scope="session")
+def trained(daemon, noisy, params):
+    """A finished job for each strategy."""
+    return daemon.train(dataset=noisy, target="class", validation=0.25, test=0.2, params=params)
+
+
+@pytest.fixture(scope="session")
+def model(trained):
+    return f"/models/{trained['result']['model']}"
+
+
+@pytest.fixture
+def endless():
+    """Submits jobs that run until they are cancelled, and cancels them afterwards."""
+    submitted = []
+
+    def submit(client, **request):
+        dataset = client.upload(to_csv(bands(2000, seed=9, noise=0.3)))
+        job = client.submit(dataset=dataset, target="class", params=ENDLESS, **request)
+        submitted.append((client, job))
+        return job
+
+    yield submit
+    for client, job in submitted:
+        client.post(f"/jobs/{job}/cancel")

@@ -1,0 +1,183 @@
+"""The same model whatever the workers and the interruptions, and no lost work."""
+
+import contextlib
+import itertools
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from harness import until
+from tables import QUICK, bands, to_csv
+
+ROWS = bands(3000, seed=401, noise=0.3)
+OFTEN = ("--checkpoint-seconds", "0.01")
+
+
+def sql(daemon, statement, *values):
+    with contextlib.closing(sqlite3.connect(daemon.data_dir / "evolvd.db", timeout=60)) as db, db:
+        return db.execute(statement, values).fetchall()
+
+
+def essence(daemon, job):
+    """All that must repeat: the formulas, the figures and the predictions, to the last bit."""
+    path = f"/models/{job['result']['model']}"
+    model = daemon.get(path).json()
+    answer = daemon.post(f"{path}/predict", to_csv(ROWS[:200])).json()
+    return model["summary"], model["metrics"], answer["probabilities"]
+
+
+def submit(daemon, params, **request):
+    dataset = daemon.upload(to_csv(ROWS))
+    return daemon.submit(dataset=dataset, target="class", params=params, **request)
+
+
+def has_checkpoint(daemon, job):
+    return sql(daemon, "SELECT 1 FROM checkpoints WHERE job = ?", job)
+
+
+@pytest.fixture(scope="session")
+def lasting(daemon, params):
+    """Parameters of a fit that is long enough to interrupt on this machine, and its result."""
+    for scale in (2**power for power in itertools.count()):
+        longer = params | {"population": 100 * scale, "generations": 20}
+        if params["strategy"] != "boosted":
+            longer["patience"] = 0
+        job = daemon.succeed(submit(daemon, longer))
+        if job["stats"]["fit_seconds"] > 0.4:
+            return longer, essence(daemon, job)
+
+
+def test_the_seed_alone_decides_the_model(launch, params):
+    models = []
+    for workers in ("1", "5"):
+        daemon = launch("--workers", workers)
+        jobs = [submit(daemon, params, seed=seed) for seed in (1, 2)]
+        models.append([essence(daemon, daemon.succeed(job)) for job in jobs])
+    assert models[0] == models[1] and models[0][0] != models[0][1]
+
+
+@pytest.mark.parametrize("interrupt", ["kill", "stop"])
+def test_an_interrupted_job_resumes_to_the_same_model(launch, lasting, interrupt):
+    params, expected = lasting
+    # Only a stop writes a checkpoint when they are a day apart.
+    flags = OFTEN if interrupt == "kill" else ("--checkpoint-seconds", "86400")
+    daemon = launch("--workers", "1", *flags)
+    job = submit(daemon, params)
+    until(lambda: daemon.job(job)["progress"]["fraction"] > 0)
+    if interrupt == "kill":
+        until(lambda: has_checkpoint(daemon, job))
+    getattr(daemon, interrupt)()
+    assert has_checkpoint(daemon, job)
+    daemon.start("--workers", "3")
+    seen = []
+    until(lambda: seen.append(daemon.job(job)) or seen[-1]["done"])
+    for figure in ("fraction", "tasks_done", "tasks_total"):
+        values = [each["progress"][figure] for each in seen]
+        assert values == sorted(values)
+    done = daemon.succeed(job)
+    assert done["stats"]["resumed"] and done["stats"]["reproducible"]
+    assert essence(daemon, done) == expected and not has_checkpoint(daemon, job)
+
+
+@pytest.mark.parametrize("params", ["ova"], indirect=True)
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE checkpoints SET state = x'00' WHERE part = -1",
+        "DELETE FROM checkpoints WHERE part = -1",
+        # These two pass the store's check, so it is the learner that must notice.
+        "UPDATE checkpoints SET (state, sha256) = (SELECT state, sha256 FROM checkpoints "
+        "WHERE part = -3) WHERE part = -1",
+        "INSERT OR REPLACE INTO checkpoints SELECT job, 2, 0, sha256, state FROM checkpoints "
+        "WHERE part = -3",
+    ],
+    ids=["changed", "incomplete", "foreign fit", "foreign task"],
+)
+def test_an_unusable_checkpoint_restarts_the_fit(launch, lasting, damage):
+    params, expected = lasting
+    daemon = launch("--workers", "1", *OFTEN)
+    job = submit(daemon, params)
+    until(lambda: has_checkpoint(daemon, job))
+    daemon.kill()
+    sql(daemon, damage)
+    daemon.start("--workers", "3")
+    done = daemon.succeed(job)
+    assert "checkpoint_discarded" in [warning["code"] for warning in done["warnings"]]
+    assert essence(daemon, done) == expected
+
+
+def test_accepted_jobs_survive_kills_at_any_moment(launch):
+    daemon = launch(*OFTEN)
+    jobs = []
+    for pause in (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1):
+        jobs.append(submit(daemon, QUICK["ova"]))
+        time.sleep(pause)
+        daemon.kill()
+        daemon.start()
+    models = [essence(daemon, daemon.succeed(job)) for job in jobs]
+    assert all(model == models[0] for model in models)
+    assert len(daemon.get("/models").json()["items"]) == len(jobs)
+    assert len(list((daemon.data_dir / "models").iterdir())) == len(jobs)
+
+
+def test_a_job_that_never_gets_anywhere_fails_alone(launch, endless):
+    daemon = launch("--max-attempts", "3", "--checkpoint-seconds", "86400")
+    culprit, bystander = endless(daemon), endless(daemon)
+    for running in ([culprit, bystander], [culprit, bystander], [culprit]):
+        until(lambda jobs=running: all(daemon.job(job)["state"] == "running" for job in jobs))
+        last_state = daemon.job(bystander)["state"]
+        daemon.kill()
+        daemon.start()
+    assert last_state == "queued"
+    failed = daemon.job(culprit)
+    assert failed["state"] == "failed" and "3 times" in failed["error"]["message"]
+    until(lambda: daemon.job(bystander)["state"] == "running")
+
+
+def test_clean_stops_cost_no_attempts_and_answer_waiting_clients(launch, endless):
+    daemon = launch("--max-attempts", "1")
+    job = endless(daemon)
+    until(lambda: daemon.job(job)["state"] == "running")
+    with ThreadPoolExecutor(1) as pool:
+        request = daemon.job(job)["request"] | {"name": "waited for"}
+        waiting = pool.submit(daemon.post, "/jobs", request, wait=500)
+        until(lambda: daemon.get("/jobs", name="waited for").json()["items"])
+        daemon.stop()
+        assert waiting.result(60).json(202)["done"] is False
+    assert "without waiting" not in daemon.log()
+    daemon.start()
+    until(lambda: daemon.job(job)["state"] == "running")
+
+
+def test_a_damaged_file_fails_only_what_needs_it(launch):
+    daemon = launch()
+    job = daemon.succeed(submit(daemon, QUICK["ova"]))
+    dataset, model = job["request"]["dataset"], job["result"]["model"]
+    daemon.stop()
+    (daemon.data_dir / "datasets" / dataset).write_bytes(to_csv(ROWS[:100]))
+    (daemon.data_dir / "models" / model).unlink()
+    orphans = [daemon.data_dir / folder / ("m_" + "0" * 24) for folder in ("models", "drafts")]
+    for orphan in orphans:
+        orphan.write_bytes(b"left by a crash")
+    daemon.start()
+    assert not any(orphan.exists() for orphan in orphans)
+    daemon.post(f"/models/{model}/predict", to_csv(ROWS[:2])).error(500, "damaged_data")
+    assert dataset in daemon.post("/jobs", job["request"]).error(500, "damaged_data")["message"]
+    assert daemon.post("/datasets", to_csv(ROWS)).json(200)["id"] == dataset
+    daemon.train(**job["request"])
+
+
+def test_a_newer_schema_is_refused_untouched(launch):
+    daemon = launch()
+    daemon.stop()
+    ((version,),) = sql(daemon, "PRAGMA user_version")
+    sql(daemon, f"PRAGMA user_version = {version + 1}")
+    unknown = daemon.data_dir / "models" / ("m_" + "0" * 24)
+    unknown.write_bytes(b"named by a newer table")
+    before = (daemon.data_dir / "evolvd.db").read_bytes()
+    with pytest.raises(RuntimeError, match="newer evolvd"):
+        daemon.start()
+    assert (daemon.data_dir / "evolvd.db").read_bytes() == before and unknown.exists()
+    sql(daemon, f"PRAGMA user_version = {version}")
+    daemon.start()
