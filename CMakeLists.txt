@@ -45,11 +45,9 @@ function(evolvd_layer name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-foreach(folder daemon/base daemon/table daemon/scoring cuda daemon/cpu daemon/learn daemon/store daemon/sched api
-               daemon)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+foreach(folder daemon/base daemon/table daemon/scoring cuda daemon/cpu daemon/learn daemon/store
+               daemon/sched api daemon)
+  add_subdirectory(${folder})
 endforeach()
 
 if(EVOLVD_TESTS)
