@@ -1,8 +1,7 @@
 /* Floating-point sums and products are not associative, so `a + (b + c)` keeps its parentheses. */
 #include "learn/gp/formula_syntax.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include "learn/text.h"
 
 typedef enum binding { SUM, PRODUCT, SIGN, POWER, ATOM } binding;
 
@@ -15,17 +14,6 @@ typedef struct printer {
 
 static void put(printer *p, const char *text) {
     ev_buffer_append(p->out, text, strlen(text));
-}
-
-static void put_number(printer *p, double value) {
-    char text[32];
-    for (int digits = 15; digits <= 17; digits++) {
-        (void)snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtod(text, NULL) == value) {
-            break;
-        }
-    }
-    put(p, text);
 }
 
 static void put_quoted(printer *p, const char *text, char quote) {
@@ -52,7 +40,7 @@ static void put_column(printer *p, const char *name) {
 
 static void put_leaf(printer *p, const ev_node *node) {
     if (node->op == EV_OP_CONSTANT) {
-        put_number(p, node == p->unsigned_constant ? -node->value : node->value);
+        ev_write_number(p->out, node == p->unsigned_constant ? -node->value : node->value);
         return;
     }
     const ev_field *field = &p->signature->inputs[node->column];
@@ -64,7 +52,7 @@ static void put_leaf(printer *p, const ev_node *node) {
     put_column(p, field->name);
     if (node->op == EV_LEAF_FILLED) {
         put(p, ", ");
-        put_number(p, node->value);
+        ev_write_number(p->out, node->value);
     } else if (node->op == EV_LEAF_LEVEL) {
         put(p, ", ");
         put_quoted(p, field->levels[node->level], EV_LEVEL_QUOTE);
@@ -74,7 +62,7 @@ static void put_leaf(printer *p, const ev_node *node) {
         put(p, ", ");
         put_quoted(p, field->levels[entry.level], EV_LEVEL_QUOTE);
         put(p, ": ");
-        put_number(p, entry.value);
+        ev_write_number(p->out, entry.value);
     }
     put(p, ")");
 }

@@ -386,9 +386,19 @@ static bool as_line(const pool *p, tree t, term *line, double *offset) {
     return sum.count == 1 && line->core != t && isnormal(line->scale);
 }
 
+/* Whether `t` is `operand`, or a nest of `op` with it inside. */
+static bool nests(const pool *p, uint32_t op, tree t, tree operand) {
+    tree_node n = at(p, t);
+    return same(p, t, operand) ||
+           (n.node.op == op && (nests(p, op, n.left, operand) || nests(p, op, n.right, operand)));
+}
+
 static tree rewrite_extreme(pool *p, uint32_t op, tree a, tree b, freedom rounding) {
-    if (same(p, a, b)) {
+    if (nests(p, op, a, b)) {
         return a;
+    }
+    if (nests(p, op, b, a)) {
+        return b;
     }
     if (is_constant(p, a) && !is_constant(p, b) && rounding != KEEP_BITS) {
         return rewrite_extreme(p, op, b, a, rounding);

@@ -232,12 +232,11 @@ static void *task_open(void *state, size_t index, ev_bytes saved, ev_error *erro
     return t;
 }
 
-/* Each piece of work is sized for a whole step, since a kernel is slow on what is left of one. */
 static bool task_step(void *state, ev_step *step, ev_error *error) {
     task *t = state;
     double deadline = ev_clock_seconds() + step->seconds;
     do {
-        if (!t->kind->advance(t->state, step, step->seconds, &t->result, error)) {
+        if (!t->kind->advance(t->state, step, step->seconds / 2, &t->result, error)) {
             return false;
         }
     } while (!t->result && (step->hurry || ev_clock_seconds() < deadline));
