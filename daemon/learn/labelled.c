@@ -3,6 +3,7 @@
 #include "evolvd/json.h"
 #include "evolvd/model.h"
 #include "learn/classes.h"
+#include "learn/columns.h"
 #include "learn/params.h"
 
 #include <math.h>
@@ -22,51 +23,6 @@ typedef struct reading {
     ev_column *roles[EV_ROLE_COUNT]; /* NULL where there is none */
 } reading;
 
-const json_t *ev_described_column(const json_t *columns, const char *name) {
-    for (size_t i = 0; i < json_array_size(columns); i++) {
-        const json_t *column = json_array_get(columns, i);
-        if (strcmp(ev_member_text(column, "name"), name) == 0) {
-            return column;
-        }
-    }
-    return NULL;
-}
-
-ev_column_type ev_described_type(const json_t *column) {
-    const char *name = ev_member_text(column, "type");
-    ev_column_type type = EV_CATEGORY;
-    return name && ev_column_type_parse(name, &type) ? type : EV_CATEGORY;
-}
-
-const json_t *ev_require_column(const json_t *columns, const char *name, const char *field,
-                                ev_error *error) {
-    const json_t *column = ev_described_column(columns, name);
-    size_t count = json_array_size(columns);
-    const char **names = column ? NULL : EV_NEW(const char *, count, error);
-    if (names) {
-        for (size_t i = 0; i < count; i++) {
-            names[i] = ev_member_text(json_array_get(columns, i), "name");
-        }
-        ev_error_set(error, EV_ERR_MISSING_COLUMN, "%s: the table has no column \"%s\"", field,
-                     name);
-        ev_error_field(error, "%s", field);
-        ev_error_column(error, name);
-        ev_hint_names(error, name, names, count);
-        free((void *)names);
-    }
-    return column;
-}
-
-bool ev_require_inputs(const json_t *columns, const ev_signature *signature, const char *field,
-                       ev_error *error) {
-    for (size_t i = 0; i < signature->input_count; i++) {
-        if (!ev_require_column(columns, signature->inputs[i].name, field, error)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 ev_wanted_column *ev_wanted_inputs(const ev_signature *signature, size_t spare, ev_error *error) {
     ev_wanted_column *wanted = EV_NEW(ev_wanted_column, signature->input_count + spare, error);
     for (size_t i = 0; wanted && i < signature->input_count; i++) {
@@ -75,8 +31,12 @@ ev_wanted_column *ev_wanted_inputs(const ev_signature *signature, size_t spare, 
     return wanted;
 }
 
+static const char *column_of(const reading *state, ev_role role) {
+    return ev_member_text(state->read->request, ev_role_fields[role]);
+}
+
 static ev_field role_field(const reading *state, const ev_signature *signature, ev_role role) {
-    ev_field field = {.name = (char *)ev_member_text(state->read->request, ev_role_fields[role])};
+    ev_field field = {.name = (char *)column_of(state, role)};
     if (role == EV_TARGET && signature->task == EV_CLASSIFICATION) {
         field = (ev_field){field.name, EV_CATEGORY, signature->classes, signature->class_count};
     } else if (role >= EV_GROUP && !state->trains) {
@@ -88,6 +48,23 @@ static ev_field role_field(const reading *state, const ev_signature *signature, 
         field.type = ev_described_type(column);
     }
     return field;
+}
+
+ev_table *ev_unlabelled_read(const ev_labelled_read *read, ev_error *error) {
+    ev_read_options options = {read->source->overrides, read->columns, read->column_count,
+                               read->warnings};
+    json_t *merged = NULL;
+    if (read->missing && !ev_member(options.overrides, "missing")) {
+        options.overrides = merged =
+            options.overrides ? json_deep_copy(options.overrides) : json_object();
+        if (!ev_json_set(merged, "missing", json_deep_copy(read->missing), error)) {
+            json_decref(merged);
+            return NULL;
+        }
+    }
+    ev_table *table = ev_table_read(read->source->bytes, &options, error);
+    json_decref(merged);
+    return table;
 }
 
 static bool read_table(reading *state, const ev_signature *signature, ev_error *error) {
@@ -110,8 +87,10 @@ static bool read_table(reading *state, const ev_signature *signature, ev_error *
             wanted[count++] = (ev_wanted_column){.field = &fields[role], .optional = optional};
         }
     }
-    ev_read_options options = {read->source->overrides, wanted, count, read->warnings};
-    state->table = ev_table_read(read->source->bytes, &options, error);
+    ev_labelled_read with_roles = *read;
+    with_roles.columns = wanted;
+    with_roles.column_count = count;
+    state->table = ev_unlabelled_read(&with_roles, error);
     free(wanted);
     for (ev_role role = EV_TARGET; state->table && role < EV_ROLE_COUNT; role++) {
         state->roles[role] = fields[role].name ? &state->table->columns[places[role]] : NULL;
@@ -125,7 +104,7 @@ static bool is_missing(const ev_column *column, size_t row) {
 
 static bool report_cell(const reading *state, ev_role role, size_t row, const char *rule,
                         ev_error *error) {
-    const char *name = state->roles[role]->field.name;
+    const char *name = column_of(state, role);
     (void)EV_FAIL_FIELD(error, ev_role_fields[role], "%s: \"%s\" %s, but not so in %s row %zu",
                         ev_role_fields[role], name, rule, state->read->part, row + 1);
     ev_error_column(error, name);
@@ -135,7 +114,7 @@ static bool report_cell(const reading *state, ev_role role, size_t row, const ch
 
 static bool warn_of_rows(const reading *state, size_t count, const char *code, ev_role role,
                          const char *fault, ev_error *error) {
-    return count == 0 || ev_warn(state->read->warnings, error, code, state->roles[role]->field.name,
+    return count == 0 || ev_warn(state->read->warnings, error, code, column_of(state, role),
                                  "%zu of the %s rows %s", count, state->read->part, fault);
 }
 
@@ -162,16 +141,16 @@ static bool mark_unusable(reading *state, ev_labelled *out, ev_error *error) {
         ev_role cause = weightless ? EV_WEIGHT : EV_TARGET;
         ev_error_set(error, weightless ? EV_ERR_INVALID : EV_ERR_BAD_TARGET,
                      "no %s row has %s in \"%s\"", state->read->part,
-                     weightless ? "a weight above zero" : "a target",
-                     state->roles[cause]->field.name);
+                     weightless ? "a weight above zero" : "a target", column_of(state, cause));
         ev_error_field(error, "%s", ev_role_fields[cause]);
-        ev_error_column(error, state->roles[cause]->field.name);
+        ev_error_column(error, column_of(state, cause));
         return false;
     }
-    return out->usable == 0 || (warn_of_rows(state, unanswered, "missing_target", EV_TARGET,
-                                             "had no target, and neither fit nor score", error) &&
-                                warn_of_rows(state, weightless, "zero_weight", EV_WEIGHT,
-                                             "had zero weight, and neither fit nor score", error));
+    return out->usable == 0 ||
+           (warn_of_rows(state, unanswered, "missing_target", EV_TARGET,
+                         "had no target, and were not used to fit or to score", error) &&
+            warn_of_rows(state, weightless, "zero_weight", EV_WEIGHT,
+                         "had zero weight, and were not used to fit or to score", error));
 }
 
 static bool take_labels(const reading *state, const ev_signature *signature, ev_labelled *out,
@@ -349,17 +328,16 @@ ev_examples *ev_labelled_usable(ev_labelled *labelled) {
     return examples;
 }
 
-ev_examples *ev_examples_read(const json_t *request, const ev_signature *signature,
-                              const ev_source *source, const char *part, json_t *warnings,
+ev_examples *ev_examples_read(ev_labelled_read read, const ev_signature *signature,
                               ev_error *error) {
     ev_wanted_column *wanted = ev_wanted_inputs(signature, 0, error);
-    ev_labelled_read read = {request, source,  part, wanted, signature->input_count,
-                             false,   warnings};
+    read.columns = wanted;
+    read.column_count = signature->input_count;
     ev_labelled rows;
     bool ok = wanted && ev_labelled_read_other(&read, signature, &rows, error);
     free(wanted);
     if (!ok) {
-        ev_error_field(error, "%s", part);
+        ev_error_field(error, "%s", read.part);
         return NULL;
     }
     return ev_labelled_usable(&rows);

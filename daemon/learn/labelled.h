@@ -17,6 +17,7 @@ typedef struct ev_labelled_read {
     size_t column_count;
     bool answers_optional; /* the table may lack the target, or have no row that can be used */
     json_t *warnings;
+    const json_t *missing; /* the training table's `missing` override, for a source without one */
 } ev_labelled_read;
 
 /* Every row that was read, and a mark on those with no target or with zero weight. */
@@ -40,26 +41,16 @@ void ev_labelled_free(ev_labelled *labelled);
 ev_examples *ev_labelled_usable(ev_labelled *labelled);
 
 /* The signature's inputs and the answers, for the usable rows of a table that does not train. */
-ev_examples *ev_examples_read(const json_t *request, const ev_signature *signature,
-                              const ev_source *source, const char *part, json_t *warnings,
+ev_examples *ev_examples_read(ev_labelled_read read, const ev_signature *signature,
                               ev_error *error);
+
+/* Only the columns, without any answers. */
+ev_table *ev_unlabelled_read(const ev_labelled_read *read, ev_error *error);
 
 /* A new array that asks for the signature's inputs, with room for `spare` more. */
 ev_wanted_column *ev_wanted_inputs(const ev_signature *signature, size_t spare, ev_error *error);
 
 /* Closes up, in place, the rows whose mark is not 0. */
 void ev_examples_remove(ev_examples *examples, const uint8_t *marks);
-
-/* The entry for a column in what ev_table_describe gave, or NULL. */
-const json_t *ev_described_column(const json_t *columns, const char *name);
-ev_column_type ev_described_type(const json_t *column);
-
-/* The same, failing with EV_ERR_MISSING_COLUMN for the request's `field`. */
-const json_t *ev_require_column(const json_t *columns, const char *name, const char *field,
-                                ev_error *error);
-
-/* Requires each of the signature's inputs. */
-bool ev_require_inputs(const json_t *columns, const ev_signature *signature, const char *field,
-                       ev_error *error);
 
 #endif

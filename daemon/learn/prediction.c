@@ -2,6 +2,7 @@
 
 #include "evolvd/json.h"
 #include "evolvd/parallel.h"
+#include "learn/columns.h"
 #include "learn/params.h"
 #include "learn/scores.h"
 
@@ -16,14 +17,10 @@ static bool check_explain(const ev_model *model, const json_t *options, ev_error
 
 bool ev_prediction_check(const ev_model *model, const json_t *columns, const json_t *options,
                          ev_error *error) {
-    const json_t *keep = json_object_get(options, "keep");
-    for (size_t i = 0; i < json_array_size(keep); i++) {
-        if (!ev_require_column(columns, json_string_value(json_array_get(keep, i)), "keep",
-                               error)) {
-            return false;
-        }
-    }
-    return ev_require_inputs(columns, &model->signature, "dataset", error) &&
+    json_t *not_kept = ev_columns_without(columns, json_object_get(options, "keep"), "keep", error);
+    bool has_kept = not_kept != NULL;
+    json_decref(not_kept);
+    return has_kept && ev_require_inputs(columns, &model->signature, "dataset", error) &&
            check_explain(model, options, error);
 }
 
@@ -36,9 +33,7 @@ static bool read_without_answers(ev_prediction *prediction, const ev_labelled_re
     if (!examples) {
         return false;
     }
-    ev_read_options options = {read->source->overrides, read->columns, read->column_count,
-                               read->warnings};
-    examples->inputs = ev_table_read(read->source->bytes, &options, error);
+    examples->inputs = ev_unlabelled_read(read, error);
     return examples->inputs &&
            ev_warn(read->warnings, error, "not_scored", *fault.column ? fault.column : NULL,
                    "the predictions were not scored: %s", fault.message);
@@ -74,6 +69,7 @@ static bool read_rows(ev_prediction *prediction, const ev_source *source, const 
                              .columns = wanted,
                              .column_count = signature->input_count + prediction->kept_count,
                              .answers_optional = true,
+                             .missing = ev_member(prediction->model->description, "missing"),
                              .warnings = json_object_get(prediction->result, "warnings")};
     ok =
         ok && (ev_labelled_read_other(&read, signature, &prediction->rows, error) ||

@@ -22,8 +22,12 @@ static bool read_training(ev_prepared *prepared, const ev_source *source, json_t
         return false;
     }
     ev_wanted_column *wanted = ev_wanted_inputs(signature, 0, error);
-    ev_labelled_read read = {prepared->request,      source, "training", wanted,
-                             signature->input_count, false,  warnings};
+    ev_labelled_read read = {.request = prepared->request,
+                             .source = source,
+                             .part = "training",
+                             .columns = wanted,
+                             .column_count = signature->input_count,
+                             .warnings = warnings};
     ev_labelled rows;
     bool ok = wanted && ev_labelled_read_training(&read, signature, &rows, error);
     free(wanted);
@@ -80,8 +84,12 @@ static bool hold_out(ev_prepared *prepared, const ev_source *source, bool tests,
     ev_examples **out = tests ? &prepared->test : &prepared->validation;
     const json_t *asked = ev_member(prepared->request, part);
     if (source) {
-        *out = ev_examples_read(prepared->request, &prepared->signature, source, part, warnings,
-                                error);
+        ev_labelled_read read = {.request = prepared->request,
+                                 .source = source,
+                                 .part = part,
+                                 .warnings = warnings,
+                                 .missing = prepared->missing};
+        *out = ev_examples_read(read, &prepared->signature, error);
         return *out && (tests || remove_unknown_classes(*out, error));
     }
     if (!asked) {
@@ -144,7 +152,9 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
     training->seed = (uint64_t)json_integer_value(json_object_get(request, "seed"));
     prepared->request = ev_json_checked(json_deep_copy(request), error);
     prepared->learner = ev_learner_find(ev_member_text(request, "learner"), error);
-    if (!prepared->request || !prepared->learner ||
+    const json_t *missing = ev_member(sources->dataset->overrides, "missing");
+    prepared->missing = missing ? ev_json_checked(json_deep_copy(missing), error) : NULL;
+    if (!prepared->request || !prepared->learner || (missing && !prepared->missing) ||
         !read_training(prepared, sources->dataset, warnings, error) ||
         !hold_out(prepared, sources->test, true, warnings, error) ||
         !hold_out(prepared, sources->validation, false, warnings, error) ||
@@ -166,6 +176,7 @@ void ev_prepared_free(ev_prepared *prepared) {
         return;
     }
     json_decref(prepared->request);
+    json_decref(prepared->missing);
     ev_classes_free(&prepared->signature);
     free(prepared->signature.inputs);
     ev_examples_free(prepared->examples);

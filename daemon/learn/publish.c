@@ -85,12 +85,12 @@ static json_t *describe(const ev_prepared *prepared, ev_error *error) {
     }
     const json_t *request = prepared->request;
     return ev_json_checked(
-        json_pack("{ss ss* ss ss so so sn sn so ss}", "learner", prepared->learner->name, "name",
-                  ev_member_text(request, "name"), "task", ev_member_text(request, "task"),
+        json_pack("{ss ss* ss ss so so so* sn sn so ss}", "learner", prepared->learner->name,
+                  "name", ev_member_text(request, "name"), "task", ev_member_text(request, "task"),
                   "target", ev_member_text(request, "target"), "classes",
                   ev_json_strings(signature->classes, signature->class_count), "columns",
-                  ev_json_if(ok, columns), "metrics", "summary", "request", json_deep_copy(request),
-                  "version", EVOLVD_VERSION),
+                  ev_json_if(ok, columns), "missing", json_deep_copy(prepared->missing), "metrics",
+                  "summary", "request", json_deep_copy(request), "version", EVOLVD_VERSION),
         error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "evolvd/json.h"
 #include "learn/classes.h"
+#include "learn/columns.h"
 #include "learn/labelled.h"
 #include "learn/operating_point.h"
 #include "learn/params.h"
@@ -14,16 +15,6 @@ static bool has_role(const json_t *request, const char *column) {
     for (ev_role role = EV_TARGET; role < EV_ROLE_COUNT; role++) {
         const char *name = ev_member_text(request, ev_role_fields[role]);
         if (name && strcmp(name, column) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool is_ignored(const json_t *request, const char *column) {
-    const json_t *ignored = json_object_get(request, "ignore");
-    for (size_t i = 0; i < json_array_size(ignored); i++) {
-        if (strcmp(json_string_value(json_array_get(ignored, i)), column) == 0) {
             return true;
         }
     }
@@ -68,24 +59,21 @@ bool ev_roles_choose_inputs(const json_t *request, const json_t *columns, ev_sig
         }
     }
     const json_t *ignored = json_object_get(request, "ignore");
-    for (size_t i = 0; i < json_array_size(ignored); i++) {
-        const char *name = json_string_value(json_array_get(ignored, i));
-        if (!ev_require_column(columns, name, "ignore", error)) {
-            return false;
-        }
-    }
-    signature->inputs = EV_NEW(ev_field, json_array_size(columns), error);
+    json_t *not_ignored = ev_columns_without(columns, ignored, "ignore", error);
+    signature->inputs = not_ignored ? EV_NEW(ev_field, json_array_size(columns), error) : NULL;
     if (!signature->inputs) {
+        json_decref(not_ignored);
         return false;
     }
     for (size_t i = 0; i < json_array_size(columns); i++) {
         const json_t *column = json_array_get(columns, i);
         const char *name = ev_member_text(column, "name");
-        if (!has_role(request, name) && !is_ignored(request, name)) {
+        if (!has_role(request, name) && json_object_get(not_ignored, name)) {
             signature->inputs[signature->input_count++] =
                 (ev_field){.name = (char *)name, .type = ev_described_type(column)};
         }
     }
+    json_decref(not_ignored);
     return signature->input_count > 0 ||
            EV_FAIL_FIELD(error, json_array_size(ignored) ? "ignore" : "dataset",
                          "there are no input columns: every column is ignored or has a role");
@@ -117,16 +105,17 @@ static bool check_class_weights(const json_t *request, const ev_signature *signa
     return ev_listed_class_weights(request, signature, weights, error);
 }
 
-static bool check_held_out(const json_t *request, const ev_signature *signature,
+static bool check_held_out(ev_labelled_read read, const ev_signature *signature,
                            const ev_source *source, const char *part, ev_error *error) {
     if (!source) {
         return true;
     }
     if (!ev_require_inputs(source->columns, signature, part, error) ||
-        !ev_require_column(source->columns, ev_member_text(request, "target"), part, error)) {
+        !ev_require_column(source->columns, ev_member_text(read.request, "target"), part, error)) {
         return false;
     }
-    ev_labelled_read read = {.request = request, .source = source, .part = part};
+    read.source = source;
+    read.part = part;
     ev_labelled rows;
     if (!ev_labelled_read_other(&read, signature, &rows, error)) {
         ev_error_field(error, "%s", part);
@@ -144,7 +133,10 @@ static bool check_held_out(const json_t *request, const ev_signature *signature,
 bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_error *error) {
     ev_signature signature = {0};
     ev_labelled rows = {0};
-    ev_labelled_read read = {.request = request, .source = sources->dataset, .part = "training"};
+    ev_labelled_read read = {.request = request,
+                             .source = sources->dataset,
+                             .part = "training",
+                             .missing = ev_member(sources->dataset->overrides, "missing")};
     const ev_learner *learner = ev_learner_find(ev_member_text(request, "learner"), error);
     bool ok = learner &&
               ev_roles_choose_inputs(request, sources->dataset->columns, &signature, error) &&
@@ -152,8 +144,8 @@ bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_er
               check_class_weights(request, &signature, error) &&
               ev_operating_points_check(&signature, json_object_get(request, "operating_points"),
                                         error) &&
-              check_held_out(request, &signature, sources->validation, "validation", error) &&
-              check_held_out(request, &signature, sources->test, "test", error);
+              check_held_out(read, &signature, sources->validation, "validation", error) &&
+              check_held_out(read, &signature, sources->test, "test", error);
     json_t *params =
         ok ? ev_params_resolve(learner, json_object_get(request, "params"), &signature, error)
            : NULL;

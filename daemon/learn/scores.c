@@ -233,8 +233,11 @@ json_t *ev_metrics_of_rows(const ev_scored_rows *scored, const json_t *rows_used
 ev_examples *ev_examples_of_table(const ev_model *model, const ev_source *source,
                                   const char *dataset, json_t **rows_used, ev_error *error) {
     const json_t *request = json_object_get(model->description, "request");
-    ev_examples *examples =
-        ev_examples_read(request, &model->signature, source, "dataset", NULL, error);
+    ev_labelled_read read = {.request = request,
+                             .source = source,
+                             .part = "dataset",
+                             .missing = ev_member(model->description, "missing")};
+    ev_examples *examples = ev_examples_read(read, &model->signature, error);
     if (!examples) {
         return NULL;
     }

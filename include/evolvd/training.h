@@ -17,6 +17,7 @@ typedef struct ev_prepared {
     ev_examples *validation;
     ev_examples *test; /* or NULL; its label is EV_UNKNOWN_LABEL if no training row had it */
     double *class_weights;
+    json_t *missing; /* the dataset's spellings of a missing cell, or NULL for the usual ones */
 } ev_prepared;
 
 /* `request` has passed ev_request_check_training; it is copied, and the sources are not needed

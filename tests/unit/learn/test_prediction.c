@@ -101,6 +101,37 @@ TEST(a_bad_target_costs_only_the_metrics) {
     toy_trained_free(&trained);
 }
 
+TEST(the_training_spellings_of_a_missing_cell_hold_for_other_tables) {
+    ev_error error;
+    json_t *query = fixture_json("{'missing': '-999'}");
+    json_t *overrides = ev_table_parse_overrides(query, &error);
+    ev_source training = fixture_source("x,y\n1,1\n2,4\n");
+    ev_source other = fixture_source("x,y\n-999,0\n5,-999\n");
+    training.overrides = overrides;
+    ev_sources sources = {&training, NULL, &other};
+    json_t *request =
+        fixture_request("{'target': 'y', 'task': 'regression', 'test': 't'}", &sources, &error);
+    ev_prepared *prepared = request ? ev_prepare(request, &sources, NULL, &error) : NULL;
+    ASSERT_OK(prepared, error);
+    ev_fit_result result = toy_result(prepared);
+    toy_trained trained = {0};
+    ASSERT_OK(ev_publish(prepared, &result, NULL, NULL, &trained.published, &error), error);
+    trained.model = ev_model_load(ev_buffer_bytes(&trained.published.model), &error);
+    ASSERT_OK(trained.model, error);
+    assert_at(trained.model->description, "metrics.test.rmse", "0.0");
+    json_t *json = answer(trained.model, other.bytes.data, "{}", NULL);
+    assert_at(json, "predictions", "[0, 5]");
+    json_decref(json);
+    toy_trained_free(&trained);
+    ev_fit_result_free(prepared->method, &result);
+    ev_prepared_free(prepared);
+    json_decref(request);
+    json_decref(overrides);
+    json_decref(query);
+    fixture_source_free(&training);
+    fixture_source_free(&other);
+}
+
 TEST(a_missing_column_is_named) {
     ev_error error;
     toy_trained trained = classifier();
@@ -160,6 +191,7 @@ int main(void) {
         cmocka_unit_test(json_rows_may_lack_cells_and_the_target),
         cmocka_unit_test(rows_with_the_target_are_scored_by_the_decisions_given),
         cmocka_unit_test(a_bad_target_costs_only_the_metrics),
+        cmocka_unit_test(the_training_spellings_of_a_missing_cell_hold_for_other_tables),
         cmocka_unit_test(a_missing_column_is_named),
         cmocka_unit_test(a_long_table_comes_in_steps_and_pieces_in_order),
     };
