@@ -63,6 +63,7 @@ struct ev_call {
     struct MHD_Response *response;
     ev_id job; /* if set, the reply is this job, once it ends or the deadline passes */
     double deadline;
+    int socket;
 
     uv_work_t work;
     ev_call *next;
@@ -78,6 +79,7 @@ struct ev_api {
     atomic_size_t open_calls;
     uv_async_t doorbell;
     uv_timer_t alarm;
+    double next_roll_call;
 
     pthread_mutex_t lock;
     atomic_bool draining; /* set under the lock */

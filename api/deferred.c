@@ -7,7 +7,10 @@
 #include "evolvd/parallel.h"
 
 #include <math.h>
+#include <poll.h>
 #include <string.h>
+
+static const double roll_call_seconds = 1;
 
 void ev_call_handle(ev_call *call) {
     if (call->error.code) {
@@ -67,15 +70,31 @@ static double resume_waiting(ev_api *api, const char *job, double now) {
     return earliest;
 }
 
+/* The library does not watch a suspended connection, so a client that gave up would hold its place
+ * until its deadline. */
+static void call_roll(ev_api *api, double now) {
+    api->next_roll_call = now + roll_call_seconds;
+    for (ev_call *call = api->waiting; call; call = call->next) {
+        struct pollfd client = {.fd = call->socket, .events = POLLRDHUP};
+        if (poll(&client, 1, 0) > 0) {
+            call->deadline = now;
+        }
+    }
+}
+
 static void on_alarm(uv_timer_t *alarm) {
     ev_api *api = alarm->data;
     pthread_mutex_lock(&api->lock);
     send_to_pool(api);
     double now = ev_clock_seconds();
+    if (now >= api->next_roll_call) {
+        call_roll(api, now);
+    }
     double earliest = resume_waiting(api, NULL, now);
     pthread_mutex_unlock(&api->lock);
     if (isfinite(earliest)) {
-        (void)uv_timer_start(alarm, on_alarm, (uint64_t)ceil((earliest - now) * 1000), 0);
+        double seconds = fmin(earliest, api->next_roll_call) - now;
+        (void)uv_timer_start(alarm, on_alarm, (uint64_t)ceil(seconds * 1000), 0);
     }
 }
 
@@ -115,6 +134,9 @@ bool ev_call_wait(ev_call *call) {
     if (call->deadline <= ev_clock_seconds()) {
         return false;
     }
+    const union MHD_ConnectionInfo *facts =
+        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    call->socket = facts ? facts->connect_fd : -1;
     /* Looked at under the lock, so that the job cannot end unnoticed before the call is listed. */
     pthread_mutex_lock(&api->lock);
     ev_error ignored; /* the reply will meet it again */

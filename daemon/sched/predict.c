@@ -111,6 +111,16 @@ static bool open_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
     return state->file && ev_round_begin(job, error);
 }
 
+static bool gather_warnings(const ev_job *job, const json_t *outcome, ev_error *error) {
+    const char *device = json_string_value(json_object_get(job->request, "device"));
+    if (json_array_extend(job->warnings, json_object_get(outcome, "warnings")) != 0) {
+        return EV_OUT_OF_MEMORY(error);
+    }
+    return !device || strncmp(device, "cuda", strlen("cuda")) != 0 ||
+           ev_warn(job->warnings, error, "predicted_on_cpu", NULL,
+                   "predictions are made on the CPU, not on %s", device);
+}
+
 static bool conclude_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
     const prediction_job *state = job->context;
     const json_t *outcome = ev_prediction_result(state->prediction);
@@ -123,9 +133,10 @@ static bool conclude_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
     ev_job_end end = {.state = "succeeded",
                       .result = result,
                       .stats = stats,
-                      .warnings = json_object_get(outcome, "warnings"),
+                      .warnings = job->warnings,
                       .rows = state->file};
-    bool ok = result && stats ? ev_job_end_with(sched, job, end, error) : EV_OUT_OF_MEMORY(error);
+    bool ok = ((result && stats) || EV_OUT_OF_MEMORY(error)) &&
+              gather_warnings(job, outcome, error) && ev_job_end_with(sched, job, end, error);
     json_decref(result);
     json_decref(stats);
     return ok;

@@ -16,6 +16,29 @@ typedef struct timings {
     double store;
 } timings;
 
+static bool contains(const json_t *array, const json_t *value) {
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        if (json_equal(json_array_get(array, i), value)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whoever sends a table along with the job sees no other reply that could carry its warnings. */
+static bool repeat_warnings(const ev_job *job, const json_t *dataset, ev_error *error) {
+    const json_t *warnings = json_object_get(dataset, "warnings");
+    const json_t *ignored = json_object_get(job->request, "ignore");
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(warnings); i++) {
+        json_t *warning = json_array_get(warnings, i);
+        ok = contains(job->warnings, warning) ||
+             contains(ignored, json_object_get(warning, "column")) ||
+             ev_json_push(job->warnings, json_incref(warning), error);
+    }
+    return ok;
+}
+
 static bool prepare(ev_sched *sched, ev_job *job, training_job *training, ev_error *error) {
     ev_request_tables tables = {0};
     if (ev_request_tables_open(sched->store, job->request, NULL, 0, &tables, error)) {
@@ -26,8 +49,9 @@ static bool prepare(ev_sched *sched, ev_job *job, training_job *training, ev_err
     if (training->origin) {
         training->prepared = ev_prepare(job->request, &tables.sources, job->warnings, error);
     }
+    bool ok = training->prepared && repeat_warnings(job, tables.stored[0].record, error);
     ev_request_tables_close(&tables);
-    return training->prepared != NULL;
+    return ok;
 }
 
 static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {

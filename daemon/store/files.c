@@ -62,6 +62,19 @@ bool ev_files_open(ev_store *store, const char *directory, ev_error *error) {
     return true;
 }
 
+bool ev_files_check_fresh(const ev_store *store, ev_error *error) {
+    for (size_t i = 0; i < EV_COLLECTION_COUNT; i++) {
+        const char *folder = ev_collections[i].table;
+        if (unlinkat(store->root, folder, AT_REMOVEDIR) != 0 && errno != ENOENT) {
+            ev_error_set(error, EV_ERR_STORAGE, "the data directory has %s/ but no database",
+                         folder);
+            ev_error_hint(error, "restore evolvd.db, or choose another --data-dir");
+            return false;
+        }
+    }
+    return true;
+}
+
 void ev_files_close(ev_store *store) {
     for (size_t i = 0; i < EV_COLLECTION_COUNT; i++) {
         close(store->folders[i]);

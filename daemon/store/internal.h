@@ -42,6 +42,8 @@ json_t *ev_read_row(ev_store *store, ev_sql sql, ev_error *error);
 /* files.c */
 
 bool ev_files_open(ev_store *store, const char *directory, ev_error *error);
+/* Refuses files that a new database would not name, since the sweep would remove them. */
+bool ev_files_check_fresh(const ev_store *store, ev_error *error);
 void ev_files_close(ev_store *store);
 bool ev_files_sweep(ev_store *store, ev_error *error);
 /* A synced draft that holds `bytes`. */

@@ -74,7 +74,8 @@ static bool migrate(ev_store *store, ev_error *error) {
                        "the database has schema %zu, from a newer evolvd; this one knows up to %zu",
                        version, EV_COUNT_OF(migrations));
     }
-    bool ok = ev_sql_script(store->writer.db, "PRAGMA journal_mode = WAL", error);
+    bool ok = (version > 0 || ev_files_check_fresh(store, error)) &&
+              ev_sql_script(store->writer.db, "PRAGMA journal_mode = WAL", error);
     for (; ok && version < EV_COUNT_OF(migrations); version++) {
         ok = apply_migration(store, version, error);
     }

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import resource
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -166,6 +167,27 @@ def test_a_damaged_file_fails_only_what_needs_it(launch):
     assert dataset in daemon.post("/jobs", job["request"]).error(500, "damaged_data")["message"]
     assert daemon.post("/datasets", to_csv(ROWS)).json(200)["id"] == dataset
     daemon.train(**job["request"])
+
+
+def test_files_are_not_swept_for_want_of_their_database(launch, tmp_path):
+    daemon = launch()
+    dataset = daemon.upload(to_csv(ROWS))
+    daemon.stop()
+    database = daemon.data_dir / "evolvd.db"
+    database.rename(tmp_path / "aside")
+    with pytest.raises(RuntimeError, match="no database"):
+        daemon.start()
+    (tmp_path / "aside").rename(database)
+    daemon.start()
+    daemon.train(dataset=dataset, target="class", params=QUICK["ova"])
+
+
+def test_a_full_disk_fails_one_request(launch):
+    daemon = launch()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))
+    daemon.post("/datasets", to_csv(ROWS * 20)).error(500, "storage_error")
+    assert not list((daemon.data_dir / "drafts").iterdir())
+    daemon.succeed(submit(daemon, QUICK["ova"]))
 
 
 def test_a_newer_schema_is_refused_untouched(launch):

@@ -1,4 +1,5 @@
 import hashlib
+import http.client
 import json
 import shutil
 import subprocess
@@ -69,6 +70,14 @@ def test_a_form_may_carry_every_table(daemon):
         assert sum(map(sum, job["result"]["metrics"][part]["confusion"])) == sizes[part]
 
 
+def test_a_job_repeats_the_warnings_about_its_table(daemon):
+    rows = [{**row, "z": "oops" if index == 5 else row["z"]} for index, row in enumerate(bands(99))]
+    request = {"dataset": daemon.upload(to_csv(rows)), "target": "class", "params": QUICK["ova"]}
+    (warning,) = daemon.get(f"/datasets/{request['dataset']}").json()["warnings"]
+    assert daemon.train(**request)["warnings"].count(warning) == 1
+    assert warning not in daemon.train(**request, ignore=["z"])["warnings"]
+
+
 def test_rows_may_stand_for_a_dataset(daemon):
     job = daemon.train(rows=bands(90), target="class", params=QUICK["ova"])
     assert daemon.get(f"/datasets/{job['request']['dataset']}").json()["rows"] == 90
@@ -105,6 +114,16 @@ def test_cancelling_answers_those_who_wait(daemon, endless):
     until(lambda: all(device["idle_workers"] == device["workers"] for device in devices()))
     until(lambda: not any(device["reserved_bytes"] for device in devices()))
     assert daemon.get("/models", job=job).json()["items"] == []
+
+
+def test_clients_that_gave_up_waiting_free_their_places(launch, endless):
+    daemon = launch("--max-connections", "8")
+    job = endless(daemon)
+    for _ in range(8):
+        connection = http.client.HTTPConnection(daemon.address)
+        connection.request("GET", f"/jobs/{job}?wait=86400")
+        connection.close()
+    assert daemon.job(job)["done"] is False
 
 
 def test_cancelling_leaves_a_finished_job_alone(daemon, trained):

@@ -172,16 +172,18 @@ def test_a_request_may_list_operating_points(daemon, params):
         assert risks[CLASSES.index(label)] == pytest.approx(min(risks))
 
 
-def test_a_smaller_model_is_a_new_model(daemon, model):
+@pytest.mark.parametrize("params", ["ecoc", "boosted"], indirect=True)
+def test_a_smaller_model_is_a_new_model(daemon, params):
+    def size(record):
+        return len(record["summary"].get("terms") or record["summary"]["subproblems"])
+
+    rows = [{**row, "class": f"{row['x'] > 0} {row['y'] > 0}"} for row in NEW]
+    model = fit(daemon, rows, params)
     first = daemon.get(model).json()
     daemon.post(f"{model}/smaller", {"max_terms": 100000}).error(422, "invalid_parameter")
-    if "size_curve" not in first["summary"]:
-        return
-    terms = len(first["summary"]["terms"]) - 1
-    reply = daemon.post(f"{model}/smaller", {"max_terms": terms})
+    reply = daemon.post(f"{model}/smaller", {"max_terms": size(first) - 1})
     smaller = reply.json(201)
-    assert smaller["parent"] == first["id"] != smaller["id"]
-    assert len(smaller["summary"]["terms"]) <= terms
+    assert smaller["parent"] == first["id"] != smaller["id"] and size(smaller) < size(first)
     assert len(predict(daemon, reply.headers["Location"], NEW)["predictions"]) == len(NEW)
     assert daemon.get(model).json() == first
 
