@@ -159,11 +159,12 @@ static bool choose_notation(reader *in, ev_error *error) {
     }
     ev_cell doubt = {0};
     notation->decimal = ev_guess_decimal(in->first, in->cells, in->width, &doubt);
+    const char *mark = notation->decimal == ',' ? "comma" : "point";
     return !doubt.text ||
            ev_warn(in->options->warnings, error, "decimal_guessed", NULL,
-                   "the comma in \"%.*s\" was read as a decimal mark; set decimal=comma to confirm "
-                   "that, or decimal=point if it is not one",
-                   EV_EXCERPT(doubt));
+                   "the %s in \"%.*s\" was read as a decimal mark; set decimal=%s to confirm that, "
+                   "or remove it if it groups thousands",
+                   mark, EV_EXCERPT(doubt), mark);
 }
 
 static bool names_a_wanted_column(const reader *in) {

@@ -66,7 +66,8 @@ static bool tally_mark(ev_cell cell, char decimal, mark_tally *tally) {
 
 char ev_guess_decimal(ev_scanner scanner, ev_cell *cells, size_t width, ev_cell *doubt) {
     bool comma_separated = scanner.delimiter == ',';
-    if (!memchr(scanner.at, comma_separated ? '"' : ',', (size_t)(scanner.end - scanner.at))) {
+    if (scanner.delimiter != ';' &&
+        !memchr(scanner.at, comma_separated ? '"' : ',', (size_t)(scanner.end - scanner.at))) {
         return '.';
     }
     mark_tally commas = {0};
@@ -84,13 +85,16 @@ char ev_guess_decimal(ev_scanner scanner, ev_cell *cells, size_t width, ev_cell 
         }
         sampled += telling;
     }
-    bool certain = commas.certain > points.certain;
-    bool usual =
-        scanner.delimiter == ';' && commas.doubtful > 0 && points.certain + points.doubtful == 0;
-    if (certain ? comma_separated : usual) {
-        *doubt = commas.example;
+    if (commas.certain > points.certain) {
+        *doubt = comma_separated ? commas.example : *doubt;
+        return ',';
     }
-    return certain || usual ? ',' : '.';
+    /* Semicolons come from the countries that write decimal commas and group with points. */
+    if (scanner.delimiter == ';' && points.certain == 0) {
+        *doubt = points.doubtful > 0 ? points.example : commas.example;
+        return points.doubtful == 0 && commas.doubtful > 0 ? ',' : '.';
+    }
+    return '.';
 }
 
 /* A column's first cell, and what lies under it. */

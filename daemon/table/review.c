@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 static bool add_to_last_warning(json_t *warnings, const char *key, size_t value, ev_error *error) {
     return ev_json_set(json_array_get(warnings, json_array_size(warnings) - 1), key,
@@ -95,13 +96,50 @@ static bool review_guess(const ev_builder *builder, size_t rows, json_t *warning
     return ok;
 }
 
+/* Adds the level without its case, Unicode form, outer spaces and full stop. `*twin` is an earlier
+ * level that came to the same, or EV_NO_NAME. */
+static bool add_folded(ev_names *folded, const char *level, int32_t *twin, ev_error *error) {
+    char *text = (char *)utf8proc_NFKC_Casefold((const utf8proc_uint8_t *)level);
+    if (!text) {
+        return EV_OUT_OF_MEMORY(error);
+    }
+    ev_cell key = ev_cell_trimmed(ev_cell_of(text));
+    key.size -= key.size > 0 && key.text[key.size - 1] == '.';
+    *twin = ev_names_find(folded, key);
+    bool ok = ev_names_add(folded, key, error);
+    free(text);
+    return ok;
+}
+
+static bool warn_of_twins(const ev_field *field, json_t *warnings, ev_error *error) {
+    enum { MOST_COMPARED = 1000 }; /* more levels than this are names or free text */
+    ev_names folded = {0};
+    int32_t twin = EV_NO_NAME;
+    size_t count = field->level_count <= MOST_COMPARED ? field->level_count : 0;
+    bool ok = true;
+    for (size_t i = 0; ok && twin == EV_NO_NAME && i < count; i++) {
+        ok = add_folded(&folded, field->levels[i], &twin, error);
+        if (ok && twin != EV_NO_NAME) {
+            ev_cell earlier = ev_cell_of(field->levels[twin]);
+            ev_cell later = ev_cell_of(field->levels[i]);
+            ok = ev_warn(warnings, error, "similar_categories", field->name,
+                         "column \"%s\" has both \"%.*s\" and \"%.*s\", which count as different "
+                         "categories",
+                         field->name, EV_EXCERPT(earlier), EV_EXCERPT(later));
+        }
+    }
+    ev_names_free(&folded);
+    return ok;
+}
+
 bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, ev_error *error) {
     const ev_field *field = &builder->column->field;
     if (!warnings || field->type != EV_CATEGORY || builder->verbatim) {
         return true;
     }
     if (builder->guessed) {
-        return review_guess(builder, rows, warnings, error);
+        return review_guess(builder, rows, warnings, error) &&
+               warn_of_twins(field, warnings, error);
     }
     return builder->known_levels == 0 || builder->known_levels == field->level_count ||
            warn_of_unseen(builder, rows, warnings, error);

@@ -56,8 +56,10 @@ TEST(columns_get_distinct_names) {
                 "column_1=1 x=2 x_3_=3 x_3=4 !column_renamed !column_renamed");
 }
 
-TEST(a_doubtful_comma_is_never_read_silently) {
+TEST(a_doubtful_decimal_mark_is_never_read_silently) {
     expect_text("x;y\n1,234;1\n", "x=1.234 y=1 !decimal_guessed");
+    expect_text("x;y\n77.516;1\n", "x=77.516 y=1 !decimal_guessed");
+    expect_text("x;y\n77.516;0.5\n", "x=77.516 y=0.5");
     expect_text("x,y\n\"1,5\",1\n", "x=1.5 y=1 !decimal_guessed");
     expect_text("x,y\n\"1,234\",1\n", "x=<1,234> y=1 !numbers_as_categories");
     expect_text("x;y\n1.234;1,5\n", "x=<1.234> y=1.5 !numbers_as_categories");
@@ -81,6 +83,17 @@ TEST(numbers_that_become_categories_are_reported) {
     expect_text("x,y\n11th,0.5\n9th,0\n", "x=<11th>|<9th> y=0.5|0");
     expect_text("zip,y\n90210,1\n02134,1\n", "zip=<90210>|<02134> y=1|1 !codes_as_categories");
     expect_with("{'types':'zip:number'}", "zip,y\n02134,1\n", "zip=2134 y=1");
+}
+
+TEST(categories_that_differ_only_in_form_are_reported) {
+    static const char *const twins[] = {"\u00c9", "e\u0301", "\u00e9.", "\" \u00e9\""};
+    for (size_t i = 0; i < EV_COUNT_OF(twins); i++) {
+        ev_buffer text = {0};
+        ev_buffer_printf(&text, "x,y\n1,\u00e9\n2,e\n3,%s\n", twins[i]);
+        expect_warning((reading){.text = text.data}, "both \"\u00e9\" and");
+        ev_buffer_free(&text);
+    }
+    expect_text("x,y\n1,\u00e9\n2,e\n", "x=1|2 y=<\u00e9>|<e>");
 }
 
 TEST(malformed_tables_name_the_place_and_the_cure) {
@@ -225,9 +238,10 @@ int main(void) {
         cmocka_unit_test(quotes_hold_delimiters_line_breaks_and_quotes),
         cmocka_unit_test(the_header_is_guessed_and_any_doubt_is_stated),
         cmocka_unit_test(columns_get_distinct_names),
-        cmocka_unit_test(a_doubtful_comma_is_never_read_silently),
+        cmocka_unit_test(a_doubtful_decimal_mark_is_never_read_silently),
         cmocka_unit_test(missing_cells_have_many_spellings),
         cmocka_unit_test(numbers_that_become_categories_are_reported),
+        cmocka_unit_test(categories_that_differ_only_in_form_are_reported),
         cmocka_unit_test(malformed_tables_name_the_place_and_the_cure),
         cmocka_unit_test(wanted_columns_come_by_name_with_their_types),
         cmocka_unit_test(numbers_round_as_strtod_does),
