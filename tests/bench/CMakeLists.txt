@@ -5,3 +5,9 @@ if(EVOLVD_HAS_CUDA)
   target_sources(bench_kernels PRIVATE paper_sequence.cu)
   target_compile_definitions(bench_kernels PRIVATE EVOLVD_HAS_CUDA)
 endif()
+
+add_executable(song_table song_table.c)
+target_link_libraries(song_table PRIVATE m)
+add_test(NAME song_table_is_frozen COMMAND sh -c "'$<TARGET_FILE:song_table>' 1000 | sha256sum")
+set_tests_properties(song_table_is_frozen PROPERTIES PASS_REGULAR_EXPRESSION
+                     "^8e14c2c891edc3f642341dfdecc87ef550b0f98650cd1770df69e741f7e640b0 ")
