@@ -3,6 +3,7 @@
 #include "learn/gp/formula.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { BLOCK_ROWS = 256, SHALLOW_STACK = 8 };
 
@@ -159,6 +160,8 @@ bool ev_formula_evaluate(const ev_formula *formula, ev_formula_inputs inputs, si
     if (!stack) {
         return false;
     }
+    /* The static analyser cannot see that every formula writes its result. */
+    memset(stack, 0, BLOCK_ROWS * sizeof *stack);
     for (size_t done = 0; done < count; done += BLOCK_ROWS) {
         size_t rows = ev_min_size(BLOCK_ROWS, count - done);
         run_block(formula, inputs, first + done, rows, stack);
