@@ -21,8 +21,8 @@ ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *
 /* HOST:PORT as bound. */
 const char *ev_api_address(const ev_api *api);
 
-/* An ev_job_listener, for any thread: answers the clients that wait for this job. */
-void ev_api_job_ended(void *api, const char *id);
+/* An ev_job_listener whose context is the API: answers the clients that wait for this job. */
+void ev_api_job_ended(void *context, const char *id);
 
 /* Answers waiting clients, refuses new requests, and lets the loop end once slow ones have. */
 void ev_api_drain(ev_api *api);

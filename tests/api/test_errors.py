@@ -114,6 +114,7 @@ def test_no_value_of_any_field_is_a_server_error(daemon, noisy):
                 daemon.post(f"/jobs/{reply.json(202)['id']}/cancel").json()
 
 
+@pytest.mark.skipif(not (ROOT / "include").exists(), reason="the sources are not here")
 def test_the_docs_list_every_error():
     header = (ROOT / "include/evolvd/error.h").read_text()
     defined = re.findall(r'X\(\w+, "(\w+)", (\d+),[\s\\]*"(.+?)"\)', header)

@@ -177,7 +177,7 @@ def test_a_smaller_model_is_a_new_model(daemon, params):
     def size(record):
         return len(record["summary"].get("terms") or record["summary"]["subproblems"])
 
-    rows = [{**row, "class": f"{row['x'] > 0} {row['y'] > 0}"} for row in NEW]
+    rows = [{**row, "class": f"{row['class']} {row['z'] > 0}"} for row in NEW]
     model = fit(daemon, rows, params)
     first = daemon.get(model).json()
     daemon.post(f"{model}/smaller", {"max_terms": 100000}).error(422, "invalid_parameter")
