@@ -60,7 +60,7 @@ __device__ inline float finite_median(float first, float second) {
     unsigned below[2] = {};
     for (unsigned lane = 0; lane < warp_lanes; lane++) {
         for (float value : own) {
-            float other = __shfl_sync(all_lanes, value, lane);
+            float other = __shfl_sync(all_lanes, value, int(lane));
             below[0] += other < own[0];
             below[1] += other < own[1];
         }
@@ -254,7 +254,7 @@ __global__ void count_half_wins(auc_work work, uint64_t *half_wins) {
     }
     uint32_t negatives_below = 0;
     for (unsigned lane = 0; lane < warp_lanes; lane++) {
-        uint32_t theirs = __shfl_sync(all_lanes, negatives, lane);
+        uint32_t theirs = __shfl_sync(all_lanes, negatives, int(lane));
         negatives_below += lane < lane_index() ? theirs : 0;
     }
     wins = warp_sum(wins + 2 * uint64_t{positives} * negatives_below);

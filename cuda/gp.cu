@@ -54,6 +54,12 @@ template <typename Owner, typename Handle> void close(Handle *handle) {
     }
 }
 
+bool could_hold(const ev_device *device, size_t bytes, ev_error *error) {
+    return bytes <= device->memory_bytes ||
+           EV_FAIL(error, EV_ERR_NO_MEMORY, "the rows need %.1f GB, and %s has %.1f GB",
+                   double(bytes) / 1e9, device->name, double(device->memory_bytes) / 1e9);
+}
+
 ev_gp_rows *rows_open(ev_stream *caller, const ev_feature_matrix *matrix, ev_error *error) {
     ev_cuda_stream *stream = caller->cuda;
     gpu_rows *rows = ev_check_matrix(matrix, error) ? EV_NEW(gpu_rows, 1, error) : nullptr;
@@ -62,7 +68,8 @@ ev_gp_rows *rows_open(ev_stream *caller, const ev_feature_matrix *matrix, ev_err
     }
     char *memory = nullptr;
     size_t bytes = tiled_size(matrix->rows, matrix->features) * sizeof(float);
-    bool ok = prepare(stream, 0, 0, error) && allocate(stream, bytes, &memory, error);
+    bool ok = could_hold(caller->device, bytes, error) && prepare(stream, 0, 0, error) &&
+              allocate(stream, bytes, &memory, error);
     *rows = {stream->ordinal, *matrix, {reinterpret_cast<float *>(memory), matrix->features}};
     if (!ok || !upload_tiles(stream, *rows, error)) {
         close<gpu_rows>(rows);
@@ -117,14 +124,19 @@ struct compilation {
     size_t features;
     program_entry *entries;
     ev_instruction *code;
+    size_t group_size;
 };
 
-constexpr size_t compiled_together = 64;
+/* Small calls come from many streams at once, which would only queue for the helper threads. */
+size_t compiled_together(size_t programs) {
+    constexpr size_t small_call = 512;
+    return programs > small_call ? 64 : small_call;
+}
 
 bool compile_group(void *context, size_t group, ev_error *error) {
     const auto &work = *static_cast<const compilation *>(context);
-    size_t end = ev_min_size(work.batch->count, (group + 1) * compiled_together);
-    for (size_t index = group * compiled_together; index < end; index++) {
+    size_t end = ev_min_size(work.batch->count, (group + 1) * work.group_size);
+    for (size_t index = group * work.group_size; index < end; index++) {
         program_entry &entry = work.entries[index];
         entry.length = uint32_t(ev_machine_compile(work.batch->programs[index], work.features,
                                                    work.code + entry.first, error));
@@ -174,8 +186,8 @@ bool program_batch::compile(size_t features, char *buffer, ev_error *error) cons
         in_order[index] = {first, 0, index};
         first += uint32_t(programs[index].length);
     }
-    compilation work{this, features, in_order, code.in(buffer)};
-    if (!ev_parallel_for(groups_of(compiled_together, count), compile_group, &work, error)) {
+    compilation work{this, features, in_order, code.in(buffer), compiled_together(count)};
+    if (!ev_parallel_for(groups_of(work.group_size, count), compile_group, &work, error)) {
         return false;
     }
     sort_longest_first(in_order, count, entries.in(buffer));

@@ -69,7 +69,7 @@ struct program_batch {
     bool compile(size_t features, char *buffer, ev_error *error) const;
 };
 
-bool score_auc(ev_stream *stream, const ev_gp_rows *rows, const int8_t *class_sides,
+bool score_auc(ev_stream *stream, const ev_gp_rows *handle, const int8_t *class_sides,
                ev_auc_method method, const ev_program *programs, size_t count, double *aucs,
                ev_error *error);
 

@@ -9,6 +9,8 @@
 
 namespace ev {
 
+/* Unrolled, so that arrays stay in registers. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `row` is declared here */
 #define EV_EACH_ROW(row, count) _Pragma("unroll") for (unsigned row = 0; row < (count); row++)
 
 namespace step {

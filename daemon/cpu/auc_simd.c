@@ -105,6 +105,7 @@ static void count_tile(const ev_auc_problem *problem, const tile_runs *part, con
         uint32_t *counts = program->counts[rows.side];
 #pragma GCC unroll 4
         for (size_t row = rows.first; row < rows.end; row++) {
+            /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): a tile covers its runs' rows */
             counts[ranks[row]]++;
         }
     }

@@ -50,7 +50,7 @@ EV_INLINE ev_floats ev_reduced_sine(ev_floats a, ev_floats turns, ev_floats pari
     ev_floats r = a - turns * EV_PI_HIGH - turns * EV_PI_MIDDLE - turns * EV_PI_LOW;
     r = ev_clamp(r, -1.6F, 1.6F);
     ev_floats z = r * r;
-    ev_floats tail = -1.0F / 5040 + z * (1.0F / 362880 + z * (-1.0F / 39916800));
+    ev_floats tail = -1.0F / 5040 + z * (1.0F / 362880 + z * (-1.0F / 39916800.0F));
     ev_floats sine = r + r * z * (-1.0F / 6 + z * (1.0F / 120 + z * tail));
     return (ev_floats)((ev_bits)sine ^ ((ev_bits)parity << 31U));
 }

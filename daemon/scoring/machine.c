@@ -113,18 +113,16 @@ static unsigned urgency(const compiler *state, size_t at) {
 }
 
 /* Leaves the subtree's value in the accumulator, whose old value goes to `save_in`. */
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than a program is long */
 static void emit_subtree(compiler *state, size_t at, unsigned save_in) {
     ev_gene gene = state->genes[at];
-    unsigned arity = ev_op_arity(gene.op);
-    if (arity == 0) {
+    if (gene.op >= EV_OPERATOR_COUNT) {
         bool saves = save_in != NO_SLOT;
         emit_with_leaf(state, saves ? EV_STEP_PUSH_FEATURE : EV_STEP_LOAD_FEATURE,
                        saves ? save_in : 0, gene);
         return;
     }
     size_t right = at - 1;
-    if (arity == 1) {
+    if (ev_op_arity(gene.op) == 1) {
         emit_subtree(state, right, save_in);
         if (gene.op == EV_OP_NEG) {
             multiply_by(state, -1);

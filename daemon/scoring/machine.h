@@ -16,8 +16,7 @@ extern "C" {
  * in either order, which matters only if one is not a number. */
 #define EV_BINARY_STEPS(X) X(ADD) X(SUB) X(SUB_FROM) X(MUL) X(DIV) X(DIV_INTO) X(MIN) X(MAX)
 
-/* KEEP changes nothing; it carries a scale and shift that the instruction before had no room for.
- */
+/* KEEP changes nothing; it carries a scale and shift for which there was no room before it. */
 #define EV_UNARY_STEPS(X) \
     X(KEEP) X(ABS) X(SQUARE) X(CUBE) X(FOURTH) X(SQRT) X(LOG) X(EXP) X(SIN) X(COS) X(TANH)
 

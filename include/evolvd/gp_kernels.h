@@ -2,7 +2,9 @@
  *
  * On a given device, a program's result depends only on that program and the rows: not on the other
  * programs in the call, the stream or the number of threads. An output that is not a number counts
- * as the lowest. Arguments are borrowed for the call unless a comment says otherwise. */
+ * as the lowest; whether min and max pass such an operand on depends on the device. A malformed
+ * program or sample is EV_ERR_INTERNAL. Arguments are borrowed for the call unless a comment says
+ * otherwise. */
 #ifndef EVOLVD_GP_KERNELS_H
 #define EVOLVD_GP_KERNELS_H
 

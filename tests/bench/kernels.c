@@ -17,7 +17,7 @@ static ev_error error;
 static void require(bool ok) {
     if (!ok) {
         (void)fprintf(stderr, "bench_kernels: %s\n", error.message);
-        exit(1); /* NOLINT(concurrency-mt-unsafe): no loop is running */
+        exit(1);
     }
 }
 

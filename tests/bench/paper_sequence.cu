@@ -26,6 +26,7 @@ struct tally {
 
 constexpr unsigned block_threads = 256;
 
+/* NOLINTBEGIN(clang-analyzer-core.*): a well-formed program reads only what it has pushed */
 __global__ void evaluate(const ev_gene *genes, unsigned length, const float *values, size_t rows,
                          float *outputs) {
     size_t row = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
@@ -40,11 +41,11 @@ __global__ void evaluate(const ev_gene *genes, unsigned length, const float *val
     case EV_OP_##id:                                       \
         top--;                                             \
         stack[top] = step::id(stack[top], stack[top + 1]); \
-        break;
+        break
 #define UNARY(id)                          \
     case EV_OP_##id:                       \
         stack[top] = step::id(stack[top]); \
-        break;
+        break
         switch (gene.op) {
         case EV_OP_FEATURE:
             stack[++top] = values[gene.feature * rows + row];
@@ -52,14 +53,21 @@ __global__ void evaluate(const ev_gene *genes, unsigned length, const float *val
         case EV_OP_CONSTANT:
             stack[++top] = gene.constant;
             break;
-            BINARY(ADD)
-            BINARY(SUB) BINARY(MUL) BINARY(DIV) UNARY(SIN) UNARY(COS) UNARY(LOG) UNARY(SQRT) default
-                : /* not in the reference workload */
-                  stack[top] = NAN;
+            BINARY(ADD);
+            BINARY(SUB);
+            BINARY(MUL);
+            BINARY(DIV);
+            UNARY(SIN);
+            UNARY(COS);
+            UNARY(LOG);
+            UNARY(SQRT);
+        default: /* not in the reference workload */
+            stack[top] = NAN;
         }
     }
     outputs[row] = stack[0];
 }
+/* NOLINTEND(clang-analyzer-core.*) */
 
 __global__ void find_range(const float *outputs, size_t rows, tally *result) {
     float low = INFINITY;

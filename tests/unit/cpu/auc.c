@@ -129,7 +129,7 @@ TEST(a_ratio_is_within_half_a_percent_at_any_scale) {
     /* The class is the sign of the ratio plus noise; flipping x0 leaves it standard normal. */
     for (size_t row = 0; row < ROWS; row++) {
         double noisy = rows.values[row] / rows.values[ROWS + row] + 0.5 * ev_random_normal(&random);
-        rows.values[row] *= (noisy > 0) == (row >= HALF) ? 1 : -1;
+        rows.values[row] *= (noisy > 0) == (row >= HALF) ? 1.0F : -1.0F;
     }
     assert_true(auc_of(on, &rows, EV_AUC_FINE, "x0 x1 div") > 0.9);
     assert_true(auc_of(on, &rows, EV_AUC_PAPER, "x0 x1 div") < 0.6);
@@ -151,7 +151,7 @@ TEST(a_rare_class_and_a_mostly_constant_output_keep_their_detail) {
     for (size_t row = 0; row < ROWS; row++) {
         bool rare = row >= COMMON;
         /* The rare class lies far from the bulk, just above a tenth of the other class. */
-        far_out[row] += rare ? 1010 : row % 10 == 3 ? 1000 : 0;
+        far_out[row] += rare ? 1010.0F : row % 10 == 3 ? 1000.0F : 0;
         mostly_constant[row] = rare ? -0.0499F : row % 500 == 1 ? 300 : -0.05F;
         nearly_constant[row] = row == COMMON ? 1e-4F : row % 1000 == 1 ? 50 : 0;
     }

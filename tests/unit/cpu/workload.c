@@ -84,7 +84,6 @@ static void push_operator(const grower *tree, unsigned arity) {
     push(tree->programs, (ev_gene){.op = op});
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): no deeper than a program is long */
 static void grow(const grower *tree, size_t nodes) {
     if (nodes == 1) {
         push_leaf(tree, tree->style == STYLE_REFERENCE && one_in(tree, 5));
