@@ -44,8 +44,12 @@ def lasting(daemon, params):
         longer = params | {"population": 100 * scale, "generations": 20}
         if params["strategy"] != "boosted":
             longer["patience"] = 0
-        job = daemon.succeed(submit(daemon, longer))
-        if job["stats"]["fit_seconds"] > 0.4:
+        # Twice, since one run may be slow only because the machine was busy or the GPU cold.
+        for _ in range(2):
+            job = daemon.succeed(submit(daemon, longer))
+            if job["stats"]["fit_seconds"] < 0.3:
+                break
+        else:
             return longer, essence(daemon, job)
 
 

@@ -12,6 +12,8 @@ enum { WORKERS = 4 };
 
 static atomic_long open_tasks, most_open_tasks, fits_on_device, most_fits_on_device, absorbed;
 
+static ev_device cpu;
+
 typedef struct counting_fit {
     const json_t *params;
     size_t stage;
@@ -45,10 +47,6 @@ static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *err
 
 static ev_stage plan(const void *opaque) {
     const counting_fit *fit = opaque;
-    ev_device cpu = {0};
-    if (param(fit, "memory_percent")) {
-        ev_cpu_describe(&cpu);
-    }
     return (ev_stage){.task_count = fit->stage < param(fit, "stages") ? param(fit, "tasks") : 0,
                       .device_bytes = cpu.memory_bytes / 100 * param(fit, "memory_percent")};
 }
@@ -258,6 +256,7 @@ int main(void) {
         cmocka_unit_test(a_stage_that_can_never_fit_fails_its_job),
         cmocka_unit_test(a_failing_task_fails_its_job_and_closes_the_others),
     };
+    ev_cpu_describe(&cpu);
     setenv("UV_THREADPOOL_SIZE", "4", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
