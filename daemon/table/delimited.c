@@ -44,7 +44,7 @@ static void name_column(const reader *in, size_t index, ev_error *error) {
 
 static void report_flaw(const reader *in, const ev_cell *cells, size_t count, ev_error *error) {
     ev_text_report_flaw(in->text, error);
-    for (size_t i = 0; i < ev_min_size(count, in->width); i++) {
+    for (size_t i = 0; cells && i < ev_min_size(count, in->width); i++) {
         if (in->text->flaw < cells[i].text + cells[i].size) {
             name_column(in, i, error);
             return;
