@@ -29,7 +29,7 @@ typedef enum ev_param_type {
 typedef struct ev_param {
     const char *name;
     ev_param_type type;
-    const char *fallback;       /* the default as JSON; "null" also lets a request say null */
+    const char *fallback;       /* the default as JSON, which a request's null also asks for */
     double minimum, maximum;    /* inclusive, for numbers and a matrix's entries */
     const char *const *choices; /* ends with NULL */
     const char *description;

@@ -80,6 +80,10 @@ void ev_formula_print(const ev_formula *formula, const ev_signature *signature, 
 /* That text as a new string; NULL when memory runs out. */
 json_t *ev_formula_to_json(const ev_formula *formula, const ev_signature *signature);
 
+/* Reads a stored formula; EV_ERR_DAMAGED if it is not one. */
+bool ev_formula_from_json(const json_t *text, const ev_signature *signature, ev_formula *formula,
+                          ev_error *error);
+
 /* EV_ERR_INVALID, naming the place, for text that is not a formula over the signature's inputs. */
 bool ev_formula_parse(const char *text, const ev_signature *signature, ev_formula *formula,
                       ev_error *error);

@@ -354,3 +354,13 @@ bool ev_formula_check_seed(const char *text, const ev_signature *signature, ev_e
            EV_FAIL(error, EV_ERR_INVALID, "the formula has %zu nodes, and the limit is %d", size,
                    EV_SEED_MAX_NODES);
 }
+
+bool ev_formula_from_json(const json_t *text, const ev_signature *signature, ev_formula *formula,
+                          ev_error *error) {
+    if (json_is_string(text) &&
+        ev_formula_parse(json_string_value(text), signature, formula, error)) {
+        return true;
+    }
+    return (!json_is_string(text) || error->code == EV_ERR_INVALID) &&
+           EV_FAIL(error, EV_ERR_DAMAGED, "one of the stored model's formulas is damaged");
+}

@@ -1,16 +1,17 @@
 #include "learn/gp/learner.h"
 
 #include "evolvd/json.h"
+#include "learn/gp/boosted/method.h"
 #include "learn/gp/coded/coded.h"
 #include "learn/gp/formula.h"
 #include "learn/params.h"
 
 #include <string.h>
 
-typedef enum strategy { OVA, ECOC, ECOC_FILTERED } strategy;
+typedef enum strategy { BOOSTED, OVA, ECOC, ECOC_FILTERED } strategy;
 
 static const char *const strategy_names[] = {
-    [OVA] = "ova", [ECOC] = "ecoc", [ECOC_FILTERED] = "ecoc_filtered", NULL};
+    [BOOSTED] = "boosted", [OVA] = "ova", [ECOC] = "ecoc", [ECOC_FILTERED] = "ecoc_filtered", NULL};
 
 #define ONLY(strategy) (1U << (strategy))
 #define CORRECTING (ONLY(ECOC) | ONLY(ECOC_FILTERED))
@@ -20,7 +21,7 @@ static const char *const auc_names[] = {"fine", "paper", NULL};
 static const char *const decoder_names[] = {"refit", "hamming", NULL};
 
 static const ev_param params_table[] = {
-    {"strategy", EV_PARAM_CHOICE, "\"ova\"", 0, 0, strategy_names,
+    {"strategy", EV_PARAM_CHOICE, "\"boosted\"", 0, 0, strategy_names,
      "How formulas are found and combined."},
     {"population", EV_PARAM_INTEGER, "null", 2, 100000, NULL, "Programs in each search."},
     {"generations", EV_PARAM_INTEGER, "null", 1, 100000, NULL,
@@ -33,6 +34,13 @@ static const ev_param params_table[] = {
      "The operators that the search may use."},
     {"seed_formulas", EV_PARAM_STRINGS, "[]", 0, 0, NULL,
      "Formulas of your own, planted in the first population."},
+
+    {"l1", EV_PARAM_NUMBER, "null", 0, 1e6, NULL,
+     "The penalty on the weights' sizes; more gives fewer terms and weights."},
+    {"l2", EV_PARAM_NUMBER, "null", 0, 1e6, NULL,
+     "The penalty on squared weights and scales; more gives a smoother model."},
+    {"refit", EV_PARAM_BOOLEAN, "null", 0, 0, NULL,
+     "Whether rows that the learner held out join a last round."},
 
     {"max_depth", EV_PARAM_INTEGER, "null", 1, 254, NULL,
      "The most operators between a program's root and a leaf."},
@@ -76,6 +84,16 @@ static const struct {
     unsigned strategies;
     const char *fallback;
 } strategy_defaults[] = {
+    {"population", ONLY(BOOSTED), "96"},
+    {"generations", ONLY(BOOSTED), "10"},
+    {"max_nodes", ONLY(BOOSTED), "31"},
+    {"max_terms", ONLY(BOOSTED), "2000"},
+    {"functions", ONLY(BOOSTED),
+     "[\"add\", \"sub\", \"mul\", \"min\", \"max\", \"abs\", \"square\", \"log\", \"tanh\"]"},
+    {"l1", ONLY(BOOSTED), "0.1"},
+    {"l2", ONLY(BOOSTED), "1"},
+    {"refit", ONLY(BOOSTED), "true"},
+
     {"population", CODED, "1000"},
     {"generations", CODED, "100"},
     {"max_nodes", CODED, "47"},
@@ -185,8 +203,10 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
 }
 
 static const ev_method *method(const json_t *params) {
-    static const ev_method *const methods[] = {
-        [OVA] = &ev_coded_method, [ECOC] = &ev_coded_method, [ECOC_FILTERED] = &ev_coded_method};
+    static const ev_method *const methods[] = {[BOOSTED] = &ev_boosted_method,
+                                               [OVA] = &ev_coded_method,
+                                               [ECOC] = &ev_coded_method,
+                                               [ECOC_FILTERED] = &ev_coded_method};
     return methods[strategy_of(params)];
 }
 

@@ -21,12 +21,6 @@ typedef struct profile {
     double mean, deviation, skewness; /* with the tails pulled in */
 } profile;
 
-static int compare_doubles(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 /* In long double, because squares of values near the largest double overflow. */
 static void measure_moments(const double *sorted, size_t count, size_t tail, profile *out) {
     double low = sorted[tail];
@@ -71,7 +65,7 @@ static profile measure(double *values, size_t rows) {
         values[pick] = values[i];
         values[i] = value;
     }
-    qsort(values, sampled, sizeof *values, compare_doubles);
+    qsort(values, sampled, sizeof *values, ev_compare_doubles);
     out.varies = out.lowest < out.highest;
     out.median = values[sampled / 2];
     size_t positive = 0;

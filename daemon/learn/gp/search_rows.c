@@ -5,16 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static size_t class_of(const ev_examples *examples, size_t row) {
-    return examples->labels ? (size_t)examples->labels[row] : 0;
-}
-
-static void sort_by_class(const ev_examples *examples, const size_t *picks, uint64_t seed,
-                          size_t *starts, ev_search_rows *rows) {
-    size_t count = rows->matrix.rows;
-    size_t class_count = rows->matrix.class_count;
+void ev_group_by_class(const int32_t *labels, const size_t *picks, size_t count, size_t class_count,
+                       size_t *starts, size_t *grouped) {
     for (size_t i = 0; i < count; i++) {
-        starts[class_of(examples, picks ? picks[i] : i)]++;
+        starts[class_count > 1 ? labels[picks ? picks[i] : i] : 0]++;
     }
     for (size_t label = 1; label <= class_count; label++) {
         starts[label] += starts[label - 1];
@@ -22,10 +16,14 @@ static void sort_by_class(const ev_examples *examples, const size_t *picks, uint
     /* Each entry is now its class's end; filling backwards leaves it at the start. */
     for (size_t i = 0; i < count; i++) {
         size_t row = picks ? picks[i] : i;
-        rows->source_rows[--starts[class_of(examples, row)]] = row;
+        grouped[--starts[class_count > 1 ? labels[row] : 0]] = row;
     }
+}
+
+static void shuffle_within_classes(const ev_search_rows *rows, uint64_t seed) {
+    const size_t *starts = rows->matrix.class_starts;
     ev_random random = ev_random_stream(seed, 0);
-    for (size_t label = 0; label < class_count; label++) {
+    for (size_t label = 0; label < rows->matrix.class_count; label++) {
         ev_random_shuffle(&random, rows->source_rows + starts[label],
                           starts[label + 1] - starts[label]);
     }
@@ -51,7 +49,8 @@ ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_exam
     rows->matrix = (ev_feature_matrix){values, count, features->count, starts, class_count};
     bool ok = starts && values && rows->source_rows;
     if (ok) {
-        sort_by_class(examples, picks, seed, starts, rows);
+        ev_group_by_class(examples->labels, picks, count, class_count, starts, rows->source_rows);
+        shuffle_within_classes(rows, seed);
     }
     if (!ok ||
         !ev_features_encode(features, examples->inputs, rows->source_rows, count, values, error)) {

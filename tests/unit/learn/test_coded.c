@@ -119,7 +119,7 @@ static void add_member_scores(const coded_run *run, size_t member, size_t row, d
     }
 }
 
-static double explained_score(const coded_run *run, size_t row) {
+static double explained_lead(const coded_run *run, size_t row) {
     ev_error error;
     json_t *parts =
         run->fit.method->explain(run->fit.model, run->prepared->test->inputs, row, &error);
@@ -144,7 +144,9 @@ static void assert_summary_gives_predictions(const coded_run *run) {
         for (size_t member = 0; member < member_count(run); member++) {
             add_member_scores(run, member, row, scores);
         }
-        ASSERT_NEAR(explained_score(run, row), scores[ev_likeliest(scores, CLASSES)], 1e-9);
+        double sorted[CLASSES];
+        qsort(memcpy(sorted, scores, sizeof sorted), CLASSES, sizeof *sorted, ev_compare_doubles);
+        ASSERT_NEAR(explained_lead(run, row), sorted[CLASSES - 1] - sorted[CLASSES - 2], 1e-9);
         (void)ev_softmax(scores, CLASSES);
         for (size_t c = 0; c < CLASSES; c++) {
             ASSERT_NEAR(served[row * CLASSES + c], scores[c], 1e-12);

@@ -4,6 +4,7 @@
 #include "evolvd/parallel.h"
 #include "learn/gp/coded/model.h"
 #include "learn/gp/coded/tasks.h"
+#include "learn/gp/fills.h"
 #include "learn/gp/importance.h"
 #include "learn/params.h"
 
@@ -125,13 +126,9 @@ const ev_coded_task_kind ev_decoder_task = {advance, save, close_decoding};
 static ev_coded_model *undecoded_model(const ev_coded_problem *problem, json_t *subproblems,
                                        ev_error *error) {
     const ev_signature *signature = problem->training->signature;
-    json_t *summary = json_pack("{so s{}}", "subproblems", subproblems, "fills");
+    json_t *summary = json_pack("{so so}", "subproblems", subproblems, "fills",
+                                ev_fills_to_json(problem->features.fills, signature));
     bool ok = ev_json_checked(summary, error) != NULL;
-    for (size_t i = 0; ok && i < signature->input_count; i++) {
-        ok = signature->inputs[i].type != EV_NUMBER ||
-             ev_json_set(json_object_get(summary, "fills"), signature->inputs[i].name,
-                         json_real(problem->features.fills[i]), error);
-    }
     ev_coded_model *model = ok ? ev_coded_model_read(signature, summary, false, error) : NULL;
     json_decref(summary);
     return model;

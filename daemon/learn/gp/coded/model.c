@@ -1,6 +1,8 @@
 #include "learn/gp/coded/model.h"
 
 #include "evolvd/json.h"
+#include "learn/gp/explanation.h"
+#include "learn/gp/fills.h"
 #include "learn/metrics.h"
 #include "learn/params.h"
 
@@ -45,9 +47,9 @@ static bool read_side(const ev_signature *signature, const json_t *entry, const 
 
 static bool read_member(ev_coded_model *model, size_t member, const json_t *entry,
                         ev_error *error) {
-    const char *text = ev_member_text(entry, "formula");
-    if (!text || !ev_formula_parse(text, model->signature, &model->formulas[member], error)) {
-        return (!text || error->code == EV_ERR_INVALID) && damaged("formula", error);
+    if (!ev_formula_from_json(json_object_get(entry, "formula"), model->signature,
+                              &model->formulas[member], error)) {
+        return false;
     }
     model->nodes += ev_formula_size(&model->formulas[member]);
     int8_t *sides = model->code.sides + member * model->code.classes;
@@ -64,11 +66,8 @@ static bool read_members(ev_coded_model *model, ev_error *error) {
     const ev_signature *signature = model->signature;
     const json_t *fills = json_object_get(model->summary, "fills");
     const json_t *entries = json_object_get(model->summary, "subproblems");
-    bool ok = model->code.members > 0 || damaged("subproblems", error);
-    for (size_t i = 0; ok && i < signature->input_count; i++) {
-        ok = signature->inputs[i].type != EV_NUMBER ||
-             read_number(fills, signature->inputs[i].name, &model->fills[i], error);
-    }
+    bool ok = (model->code.members > 0 || damaged("subproblems", error)) &&
+              ev_fills_from_json(fills, signature, model->fills, error);
     for (size_t member = 0; ok && member < model->code.members; member++) {
         ok = read_member(model, member, json_array_get(entries, member), error);
     }
@@ -216,33 +215,24 @@ bool ev_coded_predict(const void *model, const ev_table *table, size_t first, si
     return ok;
 }
 
-static json_t *explain_class(const ev_coded_model *model, size_t label, const ev_table *table,
-                             size_t row, ev_error *error) {
-    json_t *explanation = json_pack("{sf s[]}", "intercept", model->intercepts[label], "terms");
-    ev_formula_inputs inputs = {table, model->fills};
-    bool ok = ev_json_checked(explanation, error) != NULL;
-    for (size_t member = 0; ok && member < model->code.members; member++) {
-        double value = 0;
-        ok = ev_formula_evaluate(&model->formulas[member], inputs, row, 1, &value, error);
-        double contribution = model->weights[member * model->code.classes + label] *
-                              ev_vote(model->links[member], model->hardness, value);
-        ok = ok && ev_json_push(json_object_get(explanation, "terms"),
-                                json_pack("{sI sf sf}", "term", (json_int_t)member, "value", value,
-                                          "contribution", contribution),
-                                error);
-    }
-    return ev_json_if(ok, explanation);
-}
-
 json_t *ev_coded_explain(const void *model, const ev_table *table, size_t row, ev_error *error) {
     const ev_coded_model *m = model;
-    double *probabilities = EV_NEW(double, m->code.classes, error);
-    json_t *explanation = NULL;
-    if (probabilities && predict_block(m, table, row, 1, probabilities, error)) {
-        size_t label = ev_likeliest(probabilities, m->code.classes);
-        explanation = explain_class(m, label, table, row, error);
+    size_t count = m->code.members;
+    double *values = EV_NEW(double, 2 * count + m->code.classes, error);
+    if (!values) {
+        return NULL;
     }
-    free(probabilities);
+    double *votes = values + count;
+    double *probabilities = votes + count;
+    ev_formula_inputs inputs = {table, m->fills};
+    bool ok = predict_block(m, table, row, 1, probabilities, error);
+    for (size_t member = 0; ok && member < count; member++) {
+        ok = ev_formula_evaluate(&m->formulas[member], inputs, row, 1, &values[member], error);
+        votes[member] = ev_vote(m->links[member], m->hardness, values[member]);
+    }
+    ev_row_terms terms = {count, values, votes, m->weights, m->intercepts, probabilities};
+    json_t *explanation = ok ? ev_explain_terms(m->signature, terms, error) : NULL;
+    free(values);
     return explanation;
 }
 
