@@ -34,11 +34,8 @@ def noisy(daemon):
 
 
 @pytest.fixture(scope="session", params=QUICK)
-def params(request, daemon):
+def params(request):
     """Quick parameters for each strategy."""
-    table = daemon.get("/learners").json()["items"][0]["params"]
-    if request.param not in next(row for row in table if row["name"] == "strategy")["choices"]:
-        pytest.skip(f"this build has no strategy {request.param}")
     return QUICK[request.param]
 
 

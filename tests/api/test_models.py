@@ -128,12 +128,8 @@ def test_curves_use_the_held_out_rows(daemon, trained, model):
 def test_subproblems_have_curves(daemon, model, noisy):
     members = daemon.get(model).json()["summary"].get("subproblems", [])
     for query in ({}, {"dataset": noisy}):
-        reply = daemon.get(f"{model}/roc", of="subproblems", **query)
-        if members:
-            curves = reply.json()["curves"]
-            assert [each["positive"] for each in curves] == [each["positive"] for each in members]
-        else:
-            reply.error(422, "invalid_parameter")
+        curves = daemon.get(f"{model}/roc", of="subproblems", **query).json()["curves"]
+        assert [each["positive"] for each in curves] == [each["positive"] for each in members]
 
 
 def test_an_operating_point_decides(daemon, model):
