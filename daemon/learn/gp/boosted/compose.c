@@ -17,6 +17,7 @@ typedef struct ranked_term {
 typedef struct composition {
     const ev_sum *sum;
     const ev_path *path;
+    const ev_table *probes;
     ev_vocabulary vocabulary;
     ev_boosted_model *model;
     json_t *places;            /* each formula's text, with its index in the model */
@@ -80,30 +81,75 @@ static int most_digits(const ev_formula *formula) {
     return digits;
 }
 
+/* Whether two formulas differ on the probes by a negligible share of the first one's spread. */
+static bool compare(const ev_formula *original, const ev_formula *other, ev_formula_inputs probes,
+                    bool *alike, ev_error *error) {
+    size_t rows = probes.table->rows;
+    double *values = EV_NEW(double, 2 * rows, error);
+    bool ok = values && ev_formula_evaluate(original, probes, 0, rows, values, error) &&
+              ev_formula_evaluate(other, probes, 0, rows, values + rows, error);
+    double spread = 0;
+    double gap = 0;
+    for (size_t row = 0; ok && row < rows; row++) {
+        spread += fabs(values[row] - values[0]) / (double)rows;
+        gap += fabs(values[row] - values[rows + row]) / (double)rows;
+    }
+    *alike = gap <= 1e-3 * spread;
+    free(values);
+    return ok;
+}
+
+static bool has_op(const ev_formula *formula, uint32_t op) {
+    for (size_t i = 0; i < formula->length; i++) {
+        if (formula->nodes[i].op == op) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Simplifying may mirror a minimum or a maximum, or bring in abs, though the user left it out. */
+static bool is_improvement(const ev_formula *simpler, const ev_formula *formula,
+                           const bool *allowed) {
+    static const ev_op named[] = {EV_OP_MIN, EV_OP_MAX, EV_OP_ABS};
+    for (size_t i = 0; i < EV_COUNT_OF(named); i++) {
+        if (!allowed[named[i]] && has_op(simpler, named[i]) && !has_op(formula, named[i])) {
+            return false;
+        }
+    }
+    return ev_formula_size(simpler) < ev_formula_size(formula);
+}
+
 /* Gathering like terms multiplies short constants into long ones, so it is done only where it saves
- * nodes, and the constants are then cut to one digit more than the longest had. */
-static bool simplify(ev_formula *formula, ev_error *error) {
-    ev_formula simpler = {0};
-    ev_formula_push_formula(&simpler, formula);
-    bool ok = ev_formula_simplify(&simpler, error);
-    if (!ok || ev_formula_size(&simpler) >= ev_formula_size(formula)) {
-        ev_formula_free(&simpler);
-        return ok;
+ * nodes. The constants are then cut to one digit more than the longest had, or to as many as a
+ * column far from zero needs. */
+static bool simplify(const composition *work, ev_formula *formula, ev_error *error) {
+    ev_formula_inputs probes = {work->probes, work->model->fills};
+    ev_formula exact = {0};
+    ev_formula_push_formula(&exact, formula);
+    bool ok = ev_formula_simplify(&exact, error);
+    bool settled = !ok || !is_improvement(&exact, formula, work->vocabulary.settings->allowed);
+    for (int digits = most_digits(formula) + 1; ok && !settled && digits <= 18; digits++) {
+        ev_formula cut = {0};
+        ev_formula_push_formula(&cut, &exact);
+        for (size_t i = 0; i < cut.length; i++) {
+            cut.nodes[i].value = ev_round_digits(cut.nodes[i].value, digits);
+        }
+        ok = ev_formula_check(&cut, error) && compare(formula, &cut, probes, &settled, error);
+        ev_formula_free(settled ? formula : &cut);
+        if (settled) {
+            *formula = cut;
+        }
     }
-    int digits = most_digits(formula) + 1;
-    for (size_t i = 0; digits < 17 && i < simpler.length; i++) {
-        simpler.nodes[i].value = ev_round_digits(simpler.nodes[i].value, digits);
-    }
-    ev_formula_free(formula);
-    *formula = simpler;
-    return true;
+    ev_formula_free(&exact);
+    return ok;
 }
 
 /* Takes over the formula, and finds or makes its place in the model. */
 static bool find_place(composition *work, ev_formula *formula, size_t *place, ev_error *error) {
     ev_boosted_model *model = work->model;
     ev_buffer text = {0};
-    bool ok = ev_formula_check(formula, error) && simplify(formula, error);
+    bool ok = ev_formula_check(formula, error) && simplify(work, formula, error);
     if (ok) {
         ev_formula_print(formula, model->signature, &text);
         ok = ev_buffer_check(&text, error);
@@ -173,7 +219,7 @@ static bool shorten_numbers(composition *work, ev_error *error) {
     return true;
 }
 
-static bool fill_model(composition *work, const ev_table *probes, ev_error *error) {
+static bool fill_model(composition *work, ev_error *error) {
     ev_boosted_model *model = work->model;
     const ev_objective *objective = work->path->objective;
     memcpy(model->fills, work->path->features.fills,
@@ -191,7 +237,7 @@ static bool fill_model(composition *work, const ev_table *probes, ev_error *erro
     if (ok && shorten_numbers(work, error)) {
         model->importances =
             ev_column_importances(work->used, model->count, model->signature,
-                                  (ev_formula_inputs){probes, model->fills}, error);
+                                  (ev_formula_inputs){work->probes, model->fills}, error);
     }
     return model->importances != NULL;
 }
@@ -201,13 +247,13 @@ ev_boosted_model *ev_compose_model(const ev_sum *sum, const ev_path *path,
                                    const ev_table *probes, ev_error *error) {
     composition work = {sum,
                         path,
+                        probes,
                         {&path->features, settings},
                         ev_boosted_model_create(signature, sum->count, error),
                         ev_json_checked(json_object(), error),
                         EV_NEW(double, sum->count, error),
                         EV_NEW(ev_weighted_formula, sum->count, error)};
-    if (!work.model || !work.places || !work.typicals || !work.used ||
-        !fill_model(&work, probes, error)) {
+    if (!work.model || !work.places || !work.typicals || !work.used || !fill_model(&work, error)) {
         ev_boosted_model_free(work.model);
         work.model = NULL;
     }
