@@ -89,9 +89,10 @@ bool ev_formula_parse(const char *text, const ev_signature *signature, ev_formul
                       ev_error *error);
 
 /* Checks a user's own formula, before the inputs' levels are known: any level is accepted, and a
- * size over EV_SEED_MAX_NODES is not. */
+ * size over EV_SEED_MAX_NODES is not. Writes its size. */
 enum { EV_SEED_MAX_NODES = 100 };
-bool ev_formula_check_seed(const char *text, const ev_signature *signature, ev_error *error);
+bool ev_formula_check_seed(const char *text, const ev_signature *signature, size_t *size,
+                           ev_error *error);
 
 /* Folds constants, drops identities and gathers like terms. The size never grows, and the values
  * stay the same but for rounding. */

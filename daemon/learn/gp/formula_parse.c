@@ -343,15 +343,16 @@ bool ev_formula_parse(const char *text, const ev_signature *signature, ev_formul
     return parse(text, signature, false, formula, error);
 }
 
-bool ev_formula_check_seed(const char *text, const ev_signature *signature, ev_error *error) {
+bool ev_formula_check_seed(const char *text, const ev_signature *signature, size_t *size,
+                           ev_error *error) {
     ev_formula formula;
     if (!parse(text, signature, true, &formula, error)) {
         return false;
     }
-    size_t size = ev_formula_size(&formula);
+    *size = ev_formula_size(&formula);
     ev_formula_free(&formula);
-    return size <= EV_SEED_MAX_NODES ||
-           EV_FAIL(error, EV_ERR_INVALID, "the formula has %zu nodes, and the limit is %d", size,
+    return *size <= EV_SEED_MAX_NODES ||
+           EV_FAIL(error, EV_ERR_INVALID, "the formula has %zu nodes, and the limit is %d", *size,
                    EV_SEED_MAX_NODES);
 }
 

@@ -176,14 +176,33 @@ static bool settle_for_strategy(json_t *params, const char *name, strategy chose
     return !given || strategies == 0 || refuse_for_strategy(name, chosen, strategies, error);
 }
 
-static bool check_seeds(const json_t *seeds, const ev_signature *signature, ev_error *error) {
+static bool check_seed(const char *text, const json_t *params, const ev_signature *signature,
+                       ev_error *error) {
+    size_t size = 0;
+    if (!ev_formula_check_seed(text, signature, &size, error)) {
+        return false;
+    }
+    /* A boosted search passes over whatever does not fit in a term. */
+    double limit = json_number_value(json_object_get(params, "max_nodes"));
+    if (strategy_of(params) == BOOSTED && (double)size > limit) {
+        ev_error_set(error, EV_ERR_INVALID,
+                     "the formula has %zu nodes, and params.max_nodes is %.0f", size, limit);
+        ev_error_hint(error,
+                      "raise params.max_nodes, or give the formula's parts as separate seeds");
+        return false;
+    }
+    return true;
+}
+
+static bool check_seeds(const json_t *params, const ev_signature *signature, ev_error *error) {
     enum { MAX_SEEDS = 100 };
+    const json_t *seeds = json_object_get(params, "seed_formulas");
     if (json_array_size(seeds) > MAX_SEEDS) {
         return EV_FAIL_FIELD(error, "params.seed_formulas",
                              "params.seed_formulas may list at most %d formulas", MAX_SEEDS);
     }
     for (size_t i = 0; i < json_array_size(seeds); i++) {
-        if (!ev_formula_check_seed(json_string_value(json_array_get(seeds, i)), signature, error)) {
+        if (!check_seed(json_string_value(json_array_get(seeds, i)), params, signature, error)) {
             ev_error_field(error, "params.seed_formulas[%zu]", i);
             return false;
         }
@@ -198,7 +217,7 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
             return false;
         }
     }
-    return check_seeds(json_object_get(params, "seed_formulas"), signature, error) &&
+    return check_seeds(params, signature, error) &&
            (!(ONLY(chosen) & CODED) || ev_coded_complete_params(params, signature, error));
 }
 
