@@ -5,10 +5,18 @@
 
 #include <stdlib.h>
 
-enum { MOST_INDICATORS = 64, MOST_ENTRIES = 256, MOST_LOOKUPS = 8, FEWEST_ROWS = 3 };
+enum { MOST_INDICATORS = 64, MOST_ENTRIES = 256, FEWEST_ROWS = 3 };
 
-/* A level's figure is pulled towards the table's as if by this many ordinary rows. */
-static const double prior_rows = 10;
+/* For one column: its lookups, and the classes that share them. */
+enum { MOST_LOOKUPS = 64, MOST_CLASSES = 8 };
+
+typedef struct level_effects {
+    bool informative; /* false when the levels differ no more than by chance, as for an id */
+    double mean;
+    /* A level's figure is pulled towards the mean as if by this many ordinary rows: fewer where the
+     * levels explain much of the variance. */
+    double prior_rows;
+} level_effects;
 
 typedef struct tally {
     int32_t key; /* a level or a class */
@@ -48,10 +56,9 @@ static double answer(const ev_examples *examples, size_t row, int32_t label) {
     return examples->labels ? examples->labels[row] == label : examples->targets[row];
 }
 
-/* Scores each level by its squared distance from the mean in standard errors, and returns the mean.
- * `*informative` is false when the scores together are no more than chance gives, as for an id. */
-static double score_levels(ev_column_source source, int32_t label, tally *levels, size_t count,
-                           bool *informative) {
+/* Scores each level by its squared distance from the mean in standard errors. */
+static level_effects score_levels(ev_column_source source, int32_t label, tally *levels,
+                                  size_t count) {
     const ev_examples *examples = source.examples;
     const int32_t *codes = examples->inputs->columns[source.column].codes;
     size_t rows = examples->inputs->rows;
@@ -70,6 +77,7 @@ static double score_levels(ev_column_source source, int32_t label, tally *levels
     }
     double total = 0;
     double freedom = 0;
+    double scored_rows = 0;
     for (size_t level = 0; level < count; level++) {
         tally *item = &levels[level];
         item->key = (int32_t)level;
@@ -77,61 +85,82 @@ static double score_levels(ev_column_source source, int32_t label, tally *levels
             item->score = item->sum / variance * item->sum / item->rows;
             total += item->score;
             freedom++;
+            scored_rows += item->rows;
         }
     }
-    *informative = total > freedom + 4 * sqrt(2 * freedom);
-    return mean;
+    if (!(total > freedom + 4 * sqrt(2 * freedom))) {
+        return (level_effects){0};
+    }
+    double unexplained_odds = (scored_rows - total) / (total - freedom);
+    return (level_effects){true, mean, fmax(1, fmin(10, unexplained_odds))};
 }
 
 static double log_odds(double share) {
     return log(share / (1 - share));
 }
 
-static bool add_lookup(ev_column_source source, int32_t label, ev_buffer *list, ev_error *error) {
-    size_t level_count = source.signature->inputs[source.column].level_count;
-    tally *levels = EV_NEW(tally, level_count, error);
-    if (!levels) {
-        return false;
-    }
-    bool informative = false;
-    double mean = score_levels(source, label, levels, level_count, &informative);
-    qsort(levels, level_count, sizeof *levels, by_falling_score);
-    size_t count = 0;
-    while (count < ev_min_size(level_count, MOST_ENTRIES) && levels[count].score > 4) {
-        count++;
-    }
+static bool add_lookup(ev_column_source source, tally *levels, size_t count, level_effects effects,
+                       ev_buffer *list, ev_error *error) {
     qsort(levels, count, sizeof *levels, by_key);
     ev_lookup_entry entries[MOST_ENTRIES];
     for (size_t i = 0; i < count; i++) {
-        double pull = levels[i].sum / (levels[i].rows + prior_rows);
-        double value = source.examples->labels ? log_odds(mean + pull) - log_odds(mean) : pull;
+        double pull = levels[i].sum / (levels[i].rows + effects.prior_rows);
+        double value =
+            source.examples->labels ? log_odds(effects.mean + pull) - log_odds(effects.mean) : pull;
         entries[i] = (ev_lookup_entry){levels[i].key, ev_round_digits(value, 2)};
-    }
-    free(levels);
-    if (!informative || count < 2) {
-        return true;
     }
     ev_feature feature = {0};
     ev_formula_push_lookup(&feature.formula, source.column, entries, count);
     return ev_feature_add(feature, (ev_formula_inputs){source.examples->inputs, NULL}, list, error);
 }
 
-static bool add_lookups(ev_column_source source, ev_buffer *list, ev_error *error) {
+/* The levels that stand out for one class, or for the target: the clearest `length` of them in one
+ * lookup, the next in another, and so on up to `most_levels`. */
+static bool add_class_lookups(ev_column_source source, int32_t label, size_t length,
+                              size_t most_levels, ev_buffer *list, ev_error *error) {
+    size_t level_count = source.signature->inputs[source.column].level_count;
+    tally *levels = EV_NEW(tally, level_count, error);
+    if (!levels) {
+        return false;
+    }
+    level_effects effects = score_levels(source, label, levels, level_count);
+    qsort(levels, level_count, sizeof *levels, by_falling_score);
+    /* Without an indicator, a level that is left out here cannot be learned at all. */
+    double least_score = level_count > MOST_INDICATORS ? 0.25 : 4;
+    size_t count = 0;
+    while (effects.informative && count < ev_min_size(level_count, most_levels) &&
+           levels[count].score > least_score) {
+        count++;
+    }
+    bool ok = true;
+    for (size_t first = 0; ok && first + 1 < count; first += length) {
+        ok = add_lookup(source, levels + first, ev_min_size(length, count - first), effects, list,
+                        error);
+    }
+    free(levels);
+    return ok;
+}
+
+static bool add_lookups(ev_column_source source, size_t length, ev_buffer *list, ev_error *error) {
     size_t class_count = source.signature->class_count;
+    length = length > 0 ? ev_min_size(length, MOST_ENTRIES) : MOST_ENTRIES;
+    size_t most_levels = MOST_LOOKUPS * length;
     if (class_count <= 2) {
-        return add_lookup(source, 1, list, error);
+        return add_class_lookups(source, 1, length, most_levels, list, error);
     }
     tally *classes =
         commonest_first(source.examples->labels, source.examples->inputs->rows, class_count, error);
     bool ok = classes != NULL;
-    for (size_t i = 0; ok && i < ev_min_size(class_count, MOST_LOOKUPS); i++) {
-        ok = add_lookup(source, classes[i].key, list, error);
+    size_t count = ev_min_size(class_count, MOST_CLASSES);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = add_class_lookups(source, classes[i].key, length, most_levels / count, list, error);
     }
     free(classes);
     return ok;
 }
 
-bool ev_category_features(ev_column_source source, ev_buffer *list, ev_error *error) {
+bool ev_category_features(ev_column_source source, size_t lookup_entries, ev_buffer *list,
+                          ev_error *error) {
     const ev_table *table = source.examples->inputs;
     const ev_column *column = &table->columns[source.column];
     size_t level_count = source.signature->inputs[source.column].level_count;
@@ -152,5 +181,5 @@ bool ev_category_features(ev_column_source source, ev_buffer *list, ev_error *er
         ev_node leaf = {.op = EV_LEAF_MISSING, .column = source.column};
         ok = ev_feature_add_leaf(leaf, inputs, list, error);
     }
-    return ok && (level_count < 3 || add_lookups(source, list, error));
+    return ok && (level_count < 3 || add_lookups(source, lookup_entries, list, error));
 }

@@ -12,7 +12,8 @@ typedef struct ev_column_source {
 
 bool ev_number_features(ev_column_source source, bool logarithms, double *fill, ev_buffer *list,
                         ev_error *error);
-bool ev_category_features(ev_column_source source, ev_buffer *list, ev_error *error);
+bool ev_category_features(ev_column_source source, size_t lookup_entries, ev_buffer *list,
+                          ev_error *error);
 
 /* Takes over the feature's formula, finds its scale, and appends it unless it is constant. */
 bool ev_feature_add(ev_feature feature, ev_formula_inputs inputs, ev_buffer *list, ev_error *error);

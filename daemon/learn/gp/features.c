@@ -22,7 +22,8 @@ static bool derive_column(void *context, size_t column, ev_error *error) {
     return job->signature->inputs[column].type == EV_NUMBER
                ? ev_number_features(source, job->options.logarithms, &job->fills[column],
                                     &job->lists[column], error)
-               : ev_category_features(source, &job->lists[column], error);
+               : ev_category_features(source, job->options.lookup_entries, &job->lists[column],
+                                      error);
 }
 
 static bool derive_seeds(const derivation *job, ev_error *error) {

@@ -23,8 +23,9 @@ typedef struct ev_features {
 } ev_features;
 
 typedef struct ev_feature_options {
-    bool logarithms;     /* add the logarithm of each skewed column */
-    const json_t *seeds; /* an array of formulas as text, or NULL */
+    bool logarithms;       /* add the logarithm of each skewed column */
+    const json_t *seeds;   /* an array of formulas as text, or NULL */
+    size_t lookup_entries; /* longer lookups are split into several; 0 for a generous limit */
 } ev_feature_options;
 
 bool ev_features_derive(const ev_signature *signature, const ev_examples *examples,

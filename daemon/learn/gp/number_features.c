@@ -1,16 +1,27 @@
 /* Scales, and the features of a number column: the column itself, cut short of any far outliers;
- * its logarithm if it is skewed; and whether it is missing. */
+ * its logarithm if it is skewed; its core, if many far values such as -9999 dwarf that; and whether
+ * it is missing. */
 #include "learn/gp/column_features.h"
 
 #include "evolvd/random.h"
 
 #include <stdlib.h>
 
-enum { SAMPLE_ROWS = 8192 };
+enum { SAMPLE_ROWS = 8192, FEW_ROWS = 20 };
 
 static const double tail_share = 0.005; /* at each end; it does not count towards the scale */
 static const double far_spreads = 12;   /* from the centre, to count as an outlier */
 static const double skewed = 1.5;
+
+/* A column's core leaves out its lowest and highest value, however common, and then has longer
+ * tails pulled in. It is a feature if the whole column's spread dwarfs it by this factor. */
+static const double core_tail_share = 0.1;
+static const double dwarfing = 15;
+static const double core_spreads = 5;
+
+typedef struct moments {
+    double mean, deviation, skewness;
+} moments;
 
 typedef struct profile {
     bool varies;
@@ -18,11 +29,13 @@ typedef struct profile {
     double lowest, highest;
     double median;
     double small_positive; /* a tenth of the positive values are below it; 0 if there are none */
-    double mean, deviation, skewness; /* with the tails pulled in */
+    moments whole;         /* with the tails pulled in */
+    moments core;          /* all zero if too few values are left */
 } profile;
 
 /* In long double, because squares of values near the largest double overflow. */
-static void measure_moments(const double *sorted, size_t count, size_t tail, profile *out) {
+static moments measure_moments(const double *sorted, size_t count, double share) {
+    size_t tail = count > FEW_ROWS ? (size_t)ceil(share * (double)count) : 0;
     double low = sorted[tail];
     double high = sorted[count - 1 - tail];
     long double mean = 0;
@@ -36,9 +49,22 @@ static void measure_moments(const double *sorted, size_t count, size_t tail, pro
         second += gap * gap / count;
         third += gap * gap * gap / count;
     }
-    out->mean = (double)mean;
-    out->deviation = (double)sqrtl(second);
-    out->skewness = second > 0 ? (double)(third / (second * sqrtl(second))) : 0;
+    return (moments){(double)mean, (double)sqrtl(second),
+                     second > 0 ? (double)(third / (second * sqrtl(second))) : 0};
+}
+
+static moments measure_core(const double *sorted, size_t count) {
+    size_t first = 0;
+    size_t end = count;
+    while (first < end && sorted[first] == sorted[0]) {
+        first++;
+    }
+    while (first < end && sorted[end - 1] == sorted[count - 1]) {
+        end--;
+    }
+    return end - first > ev_max_size(FEW_ROWS, count / 20)
+               ? measure_moments(sorted + first, end - first, core_tail_share)
+               : (moments){0};
 }
 
 /* Skips NaNs, and reorders the values. */
@@ -73,12 +99,12 @@ static profile measure(double *values, size_t rows) {
         positive++;
     }
     out.small_positive = positive < sampled ? values[positive + (sampled - positive) / 10] : 0;
-    measure_moments(values, sampled, (size_t)ceil(tail_share * (double)sampled) * (sampled > 20),
-                    &out);
-    if (!(out.deviation > 0)) {
+    out.whole = measure_moments(values, sampled, tail_share);
+    out.core = measure_core(values, sampled);
+    if (!(out.whole.deviation > 0)) {
         /* Nearly every row has one value, so the rest are the signal, not outliers. */
-        out.deviation = out.highest / 4 - out.lowest / 4;
-        out.varies = out.deviation > 0;
+        out.whole.deviation = out.highest / 4 - out.lowest / 4;
+        out.varies = out.whole.deviation > 0;
     }
     return out;
 }
@@ -109,10 +135,11 @@ bool ev_feature_add(ev_feature feature, ev_formula_inputs inputs, ev_buffer *lis
     profile shape = {0};
     bool ok = measure_formula(&feature.formula, inputs, &shape, error);
     if (ok && shape.varies) {
-        bool unit = shape.indicator || (shape.deviation > 0.8 && shape.deviation < 1.25);
+        bool unit =
+            shape.indicator || (shape.whole.deviation > 0.8 && shape.whole.deviation < 1.25);
         feature.indicator = shape.indicator;
-        feature.spread = unit ? 1 : ev_round_digits(shape.deviation, 2);
-        feature.centre = shape.indicator ? 0 : round_beside(shape.mean, feature.spread);
+        feature.spread = unit ? 1 : ev_round_digits(shape.whole.deviation, 2);
+        feature.centre = shape.indicator ? 0 : round_beside(shape.whole.mean, feature.spread);
         EV_BUFFER_PUT(list, feature);
         ok = ev_buffer_check(list, error);
     }
@@ -144,16 +171,16 @@ static bool add_logarithm(ev_node leaf, const profile *shape, ev_formula_inputs 
     return ev_feature_add(feature, inputs, list, error);
 }
 
-static bool add_cut(ev_node leaf, const profile *shape, ev_formula_inputs inputs, ev_buffer *list,
-                    ev_error *error) {
+/* Cuts the column at `reach` from `middle`, on each side where it goes far beyond. */
+static bool add_cut(ev_node leaf, const profile *shape, double middle, double reach,
+                    ev_formula_inputs inputs, ev_buffer *list, ev_error *error) {
     ev_feature feature = {0};
     ev_formula_push(&feature.formula, leaf);
-    double reach = far_spreads * shape->deviation;
-    if (!shape->indicator && shape->lowest < shape->mean - 2 * reach) {
-        apply_constant(&feature.formula, EV_OP_MAX, round_beside(shape->mean - reach, reach));
+    if (!shape->indicator && shape->lowest < middle - 2 * reach) {
+        apply_constant(&feature.formula, EV_OP_MAX, round_beside(middle - reach, reach));
     }
-    if (!shape->indicator && shape->highest > shape->mean + 2 * reach) {
-        apply_constant(&feature.formula, EV_OP_MIN, round_beside(shape->mean + reach, reach));
+    if (!shape->indicator && shape->highest > middle + 2 * reach) {
+        apply_constant(&feature.formula, EV_OP_MIN, round_beside(middle + reach, reach));
     }
     return ev_feature_add(feature, inputs, list, error);
 }
@@ -185,7 +212,12 @@ bool ev_number_features(ev_column_source source, bool logarithms, double *fill, 
         return true;
     }
     bool needs_logarithm = logarithms && !shape.indicator && shape.lowest >= 0 &&
-                           shape.small_positive > 0 && shape.skewness > skewed;
-    return add_cut(leaf, &shape, inputs, list, error) &&
+                           shape.small_positive > 0 && shape.whole.skewness > skewed;
+    bool needs_core =
+        shape.core.deviation > 0 && shape.whole.deviation > dwarfing * shape.core.deviation;
+    return add_cut(leaf, &shape, shape.whole.mean, far_spreads * shape.whole.deviation, inputs,
+                   list, error) &&
+           (!needs_core || add_cut(leaf, &shape, shape.core.mean,
+                                   core_spreads * shape.core.deviation, inputs, list, error)) &&
            (!needs_logarithm || add_logarithm(leaf, &shape, inputs, list, error));
 }
