@@ -65,7 +65,7 @@ static bool restore(ev_boost_fit *fit, ev_bytes saved, ev_error *error) {
         ok = ev_path_load(&fit->paths[index], &saved, error) &&
              fit->paths[index].rounds == progress->round;
     }
-    if (!ok) {
+    if (!ok || saved.size > 0) {
         return EV_FAIL(error, EV_ERR_DAMAGED, "the checkpoint is not one of this boosted fit");
     }
     return !progress->refitting ||
