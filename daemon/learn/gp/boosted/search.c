@@ -251,15 +251,9 @@ static void judge(ev_term_search *search, size_t member) {
     }
 }
 
-static bool run_generation(ev_term_search *search, ev_stream *stream, ev_error *error) {
+/* Offers each member to the elite, and leaves the population empty. */
+static bool score_population(ev_term_search *search, ev_stream *stream, ev_error *error) {
     ev_vocabulary vocabulary = search->problem.vocabulary;
-    search->count = 0;
-    bool founding = search->elite.count == 0;
-    if (founding) {
-        found_population(search);
-    } else {
-        breed_population(search);
-    }
     for (size_t member = 0; member < search->count; member++) {
         ev_gene *genes = search->genes + member * vocabulary.settings->max_nodes;
         ev_program *program = &search->programs[member];
@@ -275,6 +269,36 @@ static bool run_generation(ev_term_search *search, ev_stream *stream, ev_error *
     }
     for (size_t member = 0; member < search->count; member++) {
         judge(search, member);
+    }
+    search->count = 0;
+    return true;
+}
+
+/* With very many features, the few searches of a small model might never meet the telling ones. */
+static bool screen_features(ev_term_search *search, ev_stream *stream, ev_error *error) {
+    enum { WIDE = 8 };
+    size_t features = search->problem.vocabulary.features->count;
+    size_t population = search->problem.vocabulary.settings->population;
+    for (size_t feature = 0; features > WIDE * population && feature < features; feature++) {
+        enrol(search, ev_breed_feature(feature));
+        if ((search->count == population || feature + 1 == features) &&
+            !score_population(search, stream, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool run_generation(ev_term_search *search, ev_stream *stream, ev_error *error) {
+    bool founding = search->elite.count == 0;
+    if (founding) {
+        found_population(search);
+    } else {
+        breed_population(search);
+    }
+    if (!score_population(search, stream, error) ||
+        (founding && !screen_features(search, stream, error))) {
+        return false;
     }
     if (founding) {
         search->founders = search->elite;
