@@ -42,9 +42,8 @@ static bool write_class_curves(const ev_call *call, const ev_stored_model *store
 static bool write_subproblem_curves(const ev_call *call, const ev_stored_model *stored,
                                     ev_buffer *out, ev_error *error) {
     if (ev_query_text(call, "max_points")) {
-        ev_error_set(error, EV_ERR_INVALID, "max_points applies only to the curves of classes");
-        ev_error_field(error, "max_points");
-        return false;
+        return EV_FAIL_FIELD(error, "max_points",
+                             "max_points applies only to the curves of classes");
     }
     const char *id = ev_query_text(call, "dataset");
     if (!id) {
@@ -89,15 +88,14 @@ bool ev_post_point(ev_call *call, ev_error *error) {
     const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
     json_t *body = stored ? ev_body_json(call, error) : NULL;
     ev_scores *scores =
-        body ? scores_on(store, stored, json_string_value(json_object_get(body, "dataset")), error)
-             : NULL;
+        body ? scores_on(store, stored, ev_member_text(body, "dataset"), error) : NULL;
     json_t *point =
         scores ? ev_operating_point_make(&stored->model->signature, scores, body, error) : NULL;
     char folder[96];
     (void)snprintf(folder, sizeof folder, "/models/%s/operating-points", call->id);
     bool ok = point && ev_store_add_point(store, call->id, point, error) &&
               ev_reply_item(call, MHD_HTTP_CREATED, json_incref(point), folder,
-                            json_string_value(json_object_get(point, "name")), error);
+                            ev_member_text(point, "name"), error);
     json_decref(point);
     ev_scores_free(scores);
     json_decref(body);

@@ -47,8 +47,8 @@ bool ev_cancel_job(ev_call *call, ev_error *error) {
 
 static bool has_predictions(ev_store *store, const char *id, ev_error *error) {
     json_t *job = ev_store_get(store, EV_JOBS, id, error);
-    const char *kind = json_string_value(json_object_get(job, "kind"));
-    const char *state = json_string_value(json_object_get(job, "state"));
+    const char *kind = ev_member_text(job, "kind");
+    const char *state = ev_member_text(job, "state");
     bool ok = kind && state;
     if (ok && strcmp(kind, "predict") != 0) {
         ok = EV_FAIL(error, EV_ERR_CONFLICT, "job %s trains, so it has no predictions", id);

@@ -39,17 +39,10 @@ static size_t place_among(const char *name, const char *const *names) {
 
 static void hint_among(const char *given, const char *const *names, ev_error *error) {
     size_t count = 0;
-    ev_buffer all = {0};
-    for (; names && names[count]; count++) {
-        ev_buffer_printf(&all, "%s%s", count ? ", " : "", names[count]);
+    while (names && names[count]) {
+        count++;
     }
-    const char *nearest = ev_nearest_name(given, names, count);
-    if (nearest) {
-        ev_error_hint(error, "did you mean \"%s\"?", nearest);
-    } else if (all.data) {
-        ev_error_hint(error, "the choices are %s", all.data);
-    }
-    ev_buffer_free(&all);
+    ev_hint_names(error, given, names, count);
 }
 
 static bool is_known(const ev_route *route, const char *name, ev_error *error) {
@@ -100,7 +93,7 @@ bool ev_query_read(ev_call *call, ev_error *error) {
 }
 
 const char *ev_query_text(const ev_call *call, const char *name) {
-    return json_string_value(json_object_get(call->query, name));
+    return ev_member_text(call->query, name);
 }
 
 bool ev_query_number(const ev_call *call, const char *name, double maximum, double *value,
@@ -114,10 +107,8 @@ bool ev_query_number(const ev_call *call, const char *name, double maximum, doub
     if (end != text && !*end && *value >= 0 && *value <= maximum) {
         return true;
     }
-    ev_error_set(error, EV_ERR_INVALID, "%s must be a number from 0 to %g, not \"%s\"", name,
-                 maximum, text);
-    ev_error_field(error, "%s", name);
-    return false;
+    return EV_FAIL_FIELD(error, name, "%s must be a number from 0 to %g, not \"%s\"", name, maximum,
+                         text);
 }
 
 bool ev_query_integer(const ev_call *call, const char *name, int64_t minimum, int64_t maximum,
@@ -132,11 +123,9 @@ bool ev_query_integer(const ev_call *call, const char *name, int64_t minimum, in
     if (end != text && !*end && errno == 0 && *value >= minimum && *value <= maximum) {
         return true;
     }
-    ev_error_set(error, EV_ERR_INVALID,
-                 "%s must be an integer from %" PRId64 " to %" PRId64 ", not \"%s\"", name, minimum,
-                 maximum, text);
-    ev_error_field(error, "%s", name);
-    return false;
+    return EV_FAIL_FIELD(error, name,
+                         "%s must be an integer from %" PRId64 " to %" PRId64 ", not \"%s\"", name,
+                         minimum, maximum, text);
 }
 
 bool ev_query_choice(const ev_call *call, const char *name, const char *const *choices,

@@ -26,9 +26,7 @@ static bool read_json(const ev_call *call, submission *job, ev_error *error) {
     const json_t *rows = json_object_get(job->given, "rows");
     if (rows && !json_is_null(rows)) {
         if (!json_is_array(rows)) {
-            ev_error_set(error, EV_ERR_INVALID, "rows must be a list of objects");
-            ev_error_field(error, "rows");
-            return false;
+            return EV_FAIL_FIELD(error, "rows", "rows must be a list of objects");
         }
         ev_json_write(rows, &job->rows);
         job->form.tables[0] = ev_buffer_bytes(&job->rows);
@@ -56,9 +54,7 @@ static bool take_upload(ev_store *store, submission *job, size_t role, ev_error 
     const char *field = ev_table_roles[role];
     const json_t *named = json_object_get(job->given, field);
     if (named && !json_is_null(named)) {
-        ev_error_set(error, EV_ERR_INVALID, "%s is given, and a table is sent for it too", field);
-        ev_error_field(error, "%s", field);
-        return false;
+        return EV_FAIL_FIELD(error, field, "%s is given, and a table is sent for it too", field);
     }
     ev_upload *upload = &job->uploads[job->upload_count++];
     upload->bytes = job->form.tables[role];
@@ -89,7 +85,7 @@ static bool take_uploads(ev_store *store, submission *job, ev_error *error) {
 
 static bool check_prediction(ev_api *api, const json_t *request, const ev_source *table,
                              ev_error *error) {
-    const char *id = json_string_value(json_object_get(request, "model"));
+    const char *id = ev_member_text(request, "model");
     const ev_stored_model *stored = ev_model_acquire(api->models, id, error);
     if (!stored) {
         ev_error_field(error, "model");
@@ -124,14 +120,14 @@ static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
         json_t *id = json_object_get(job->request, ev_table_roles[role]);
         ok = !json_is_string(id) || ev_json_push(datasets, json_incref(id), error);
     }
-    ev_new_job stored = {.kind = json_string_value(json_object_get(job->request, "kind")),
+    ev_new_job stored = {.kind = ev_member_text(job->request, "kind"),
                          .request = job->request,
                          .idempotency_key = call->idempotency_key,
                          .fingerprint = fingerprint.text,
                          .uploads = job->uploads,
                          .upload_count = job->upload_count,
                          .datasets = datasets,
-                         .model = json_string_value(json_object_get(job->request, "model"))};
+                         .model = ev_member_text(job->request, "model")};
     ok = ok && ev_sched_submit(call->api->sched, &stored, &call->job, error);
     json_decref(datasets);
     return ok;

@@ -1,7 +1,11 @@
 #include "evolvd/json.h"
 
+#include "evolvd/text.h"
+
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
+#include <strings.h>
 
 json_t *ev_json_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
@@ -31,6 +35,32 @@ json_t *ev_json_strings(char *const *strings, size_t count) {
     return array;
 }
 
+json_t *ev_json_list_from_text(const char *text) {
+    static const char blanks[] = " \t\r\n";
+    json_t *items = json_array();
+    while (items && *text) {
+        text += strspn(text, blanks);
+        size_t span = strcspn(text, ",");
+        size_t size = span;
+        while (size > 0 && strchr(blanks, text[size - 1])) {
+            size--;
+        }
+        items = size > 0 ? extended(items, json_stringn(text, size)) : items;
+        text += span + (text[span] == ',');
+    }
+    return items;
+}
+
+json_t *ev_json_switch_from_text(const char *text) {
+    static const char *const answers[] = {"false", "true", "no", "yes", "0", "1"};
+    for (size_t i = 0; i < EV_COUNT_OF(answers); i++) {
+        if (strcasecmp(text, answers[i]) == 0) {
+            return json_boolean(i % 2 == 1);
+        }
+    }
+    return NULL;
+}
+
 json_t *ev_json_checked(json_t *value, ev_error *error) {
     if (!value) {
         (void)EV_OUT_OF_MEMORY(error);
@@ -55,15 +85,54 @@ bool ev_json_read_numbers(const json_t *array, double *out, size_t count, ev_err
     return ok || EV_FAIL(error, EV_ERR_DAMAGED, "stored data lacks a list of %zu numbers", count);
 }
 
-static int append_text(const char *text, size_t size, void *context) {
-    ev_buffer *out = context;
-    ev_buffer_append(out, text, size);
-    return out->failed ? -1 : 0;
+static void write_real(double value, ev_buffer *out) {
+    size_t start = out->size;
+    ev_write_number(out, value);
+    if (!out->failed && !strpbrk(out->data + start, ".e")) {
+        ev_write_text(out, ".0");
+    }
 }
 
+static void write_array(const json_t *array, ev_buffer *out) {
+    ev_write_text(out, "[");
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        ev_write_text(out, i ? "," : "");
+        ev_json_write(json_array_get(array, i), out);
+    }
+    ev_write_text(out, "]");
+}
+
+static void write_object(const json_t *object, ev_buffer *out) {
+    const char *separator = "";
+    const char *key = NULL;
+    json_t *member = NULL;
+    ev_write_text(out, "{");
+    json_object_foreach((json_t *)object, key, member) {
+        ev_write_text(out, separator);
+        ev_write_json_string(out, key);
+        ev_write_text(out, ":");
+        ev_json_write(member, out);
+        separator = ",";
+    }
+    ev_write_text(out, "}");
+}
+
+/* Jansson's own writer gives every real 17 digits, so 0.2 comes back as 0.20000000000000001. */
 void ev_json_write(const json_t *value, ev_buffer *out) {
-    if (json_dump_callback(value, append_text, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0) {
+    if (!value) {
         out->failed = true;
+    } else if (json_is_object(value)) {
+        write_object(value, out);
+    } else if (json_is_array(value)) {
+        write_array(value, out);
+    } else if (json_is_string(value)) {
+        ev_write_json_string(out, json_string_value(value));
+    } else if (json_is_real(value)) {
+        write_real(json_real_value(value), out);
+    } else if (json_is_integer(value)) {
+        ev_buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    } else {
+        ev_write_text(out, json_is_null(value) ? "null" : json_is_true(value) ? "true" : "false");
     }
 }
 

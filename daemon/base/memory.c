@@ -107,3 +107,13 @@ void *ev_bytes_take_array(ev_bytes *source, size_t count, size_t item_size, ev_e
     }
     return items;
 }
+
+bool ev_bytes_take_part(ev_bytes *source, ev_bytes *part, ev_error *error) {
+    uint64_t size = 0;
+    if (!EV_BYTES_TAKE(source, size, error) || size > source->size) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "stored data ends early");
+    }
+    *part = (ev_bytes){source->data, size};
+    *source = (ev_bytes){(const char *)source->data + size, source->size - size};
+    return true;
+}

@@ -1,6 +1,6 @@
 #include "evolvd/suggest.h"
 
-#include "evolvd/memory.h"
+#include "evolvd/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -49,4 +49,19 @@ const char *ev_nearest_name(const char *given, const char *const *names, size_t 
         }
     }
     return nearest;
+}
+
+void ev_hint_names(ev_error *error, const char *given, const char *const *names, size_t count) {
+    const char *nearest = ev_nearest_name(given, names, count);
+    if (nearest) {
+        ev_error_hint(error, "did you mean \"%s\"?", nearest);
+        return;
+    }
+    ev_buffer list = {0};
+    ev_write_names(&list, names, count);
+    if (list.data) {
+        bool cut = list.size > 220;
+        ev_error_hint(error, "choose from: %.220s%s", list.data, cut ? "..." : "");
+    }
+    ev_buffer_free(&list);
 }

@@ -76,19 +76,9 @@ bool ev_blob_open(ev_bytes *blob, ev_blob_kind kind, ev_error *error) {
            EV_FAIL(error, EV_ERR_DAMAGED, "the file of the %s fails its checksum", name);
 }
 
-bool ev_blob_take(ev_bytes *blob, ev_bytes *part, ev_error *error) {
-    uint64_t size = 0;
-    if (!EV_BYTES_TAKE(blob, size, error) || size > blob->size) {
-        return EV_FAIL(error, EV_ERR_DAMAGED, "stored data ends early");
-    }
-    *part = (ev_bytes){blob->data, size};
-    *blob = (ev_bytes){(const char *)blob->data + size, blob->size - size};
-    return true;
-}
-
 json_t *ev_blob_take_json(ev_bytes *blob, ev_error *error) {
     ev_bytes text;
-    if (!ev_blob_take(blob, &text, error)) {
+    if (!ev_bytes_take_part(blob, &text, error)) {
         return NULL;
     }
     json_error_t fault;

@@ -19,8 +19,7 @@ void ev_blob_move(ev_buffer *out, ev_buffer *part);
 /* Checks the envelope and steps past it. */
 bool ev_blob_open(ev_bytes *blob, ev_blob_kind kind, ev_error *error);
 
-/* Each steps past the next part. `part` borrows from the blob. */
-bool ev_blob_take(ev_bytes *blob, ev_bytes *part, ev_error *error);
+/* Steps past the next part, as ev_bytes_take_part does, and parses it. */
 json_t *ev_blob_take_json(ev_bytes *blob, ev_error *error);
 
 #endif

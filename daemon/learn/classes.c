@@ -1,7 +1,8 @@
 #include "learn/classes.h"
 
+#include "evolvd/json.h"
 #include "evolvd/model.h"
-#include "learn/params.h"
+#include "evolvd/suggest.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "learn/columns.h"
 
 #include "evolvd/json.h"
-#include "learn/params.h"
+#include "evolvd/suggest.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -60,7 +60,7 @@ static bool load_fitted(ev_bytes *bytes, ev_model *model, ev_error *error) {
         return EV_FAIL(error, EV_ERR_DAMAGED, "the model is not of a learner that this evolvd has");
     }
     ev_bytes fitted;
-    if (!ev_blob_take(bytes, &fitted, error)) {
+    if (!ev_bytes_take_part(bytes, &fitted, error)) {
         return false;
     }
     model->method = learner->method(params);

@@ -2,6 +2,7 @@
 
 #include "evolvd/json.h"
 #include "evolvd/suggest.h"
+#include "evolvd/text.h"
 #include "learn/metrics.h"
 
 #include <math.h>
@@ -120,12 +121,6 @@ static bool suits(const ev_param *param, const json_t *value) {
     return false;
 }
 
-static void write_names(const char *const *names, size_t count, ev_buffer *out) {
-    for (size_t i = 0; i < count; i++) {
-        ev_buffer_printf(out, "%s%s", i ? ", " : "", names[i]);
-    }
-}
-
 static bool has_range(const ev_param *param) {
     return param->type == EV_PARAM_INTEGER || param->type == EV_PARAM_NUMBER ||
            param->type == EV_PARAM_MATRIX || param->type == EV_PARAM_WEIGHTS;
@@ -152,22 +147,7 @@ static void write_what_is_allowed(const ev_param *param, ev_buffer *out) {
         ev_buffer_printf(out, " of at least %.15g", param->minimum);
     }
     ev_buffer_printf(out, "%s", param->type == EV_PARAM_WEIGHTS ? ", or " : "");
-    write_names(param->choices, choice_count(param), out);
-}
-
-void ev_hint_names(ev_error *error, const char *given, const char *const *names, size_t count) {
-    const char *nearest = ev_nearest_name(given, names, count);
-    if (nearest) {
-        ev_error_hint(error, "did you mean \"%s\"?", nearest);
-        return;
-    }
-    ev_buffer list = {0};
-    write_names(names, count, &list);
-    if (list.data) {
-        bool cut = list.size > 220;
-        ev_error_hint(error, "choose from: %.220s%s", list.data, cut ? "..." : "");
-    }
-    ev_buffer_free(&list);
+    ev_write_names(out, param->choices, choice_count(param));
 }
 
 static void hint_choice(const ev_param *param, const json_t *value, ev_error *error) {
@@ -279,18 +259,6 @@ json_t *ev_params_resolve(const ev_learner *learner, const json_t *given,
     return ev_json_if(params && learner->complete_params(params, signature, error), params);
 }
 
-static json_t *split_at_commas(const char *text) {
-    json_t *list = json_array();
-    while (list && *text) {
-        text += strspn(text, " ");
-        size_t length = strcspn(text, ",");
-        bool ok = json_array_append_new(list, json_stringn(text, length)) == 0;
-        list = ev_json_if(ok, list);
-        text += length + (text[length] == ',');
-    }
-    return list;
-}
-
 /* An id may look like a number, but not like a short one, and has no decimal point. */
 static json_t *share_or_id(const char *text) {
     char *end = NULL;
@@ -309,14 +277,14 @@ static json_t *typed_value(const ev_param *param, const char *text) {
     if (param->type == EV_PARAM_ROWS) {
         return share_or_id(text);
     }
-    if (param->type == EV_PARAM_BOOLEAN && (strcmp(text, "0") == 0 || strcmp(text, "1") == 0)) {
-        return json_boolean(*text == '1');
+    if (param->type == EV_PARAM_BOOLEAN && ev_json_switch_from_text(text)) {
+        return ev_json_switch_from_text(text);
     }
     json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, NULL);
     if ((param->type == EV_PARAM_STRINGS || param->type == EV_PARAM_CHOICES) &&
         !json_is_array(value)) {
         json_decref(value);
-        return split_at_commas(text);
+        return ev_json_list_from_text(text);
     }
     return value ? value : json_string(text);
 }

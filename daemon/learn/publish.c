@@ -289,7 +289,7 @@ static bool take_entry(ev_bytes smaller, size_t chosen, ev_bytes *parts, ev_buff
         if (i == chosen * ENTRY_PARTS) {
             earlier.size -= smaller.size;
         }
-        if (!ev_blob_take(&smaller, &parts[i % ENTRY_PARTS], error)) {
+        if (!ev_bytes_take_part(&smaller, &parts[i % ENTRY_PARTS], error)) {
             return false;
         }
     }

@@ -2,6 +2,7 @@
 #include "evolvd/request.h"
 
 #include "evolvd/json.h"
+#include "evolvd/suggest.h"
 #include "learn/params.h"
 
 #include <math.h>

@@ -38,7 +38,7 @@ bool ev_request_tables_open(ev_store *store, const json_t *request, const ev_upl
                             size_t upload_count, ev_request_tables *tables, ev_error *error) {
     const ev_source *found[EV_TABLE_ROLES] = {0};
     for (size_t role = 0; role < EV_TABLE_ROLES; role++) {
-        const char *id = json_string_value(json_object_get(request, ev_table_roles[role]));
+        const char *id = ev_member_text(request, ev_table_roles[role]);
         if (!id) {
             continue;
         }

@@ -38,19 +38,6 @@ bool ev_model_draft(ev_store *store, const ev_published *published, ev_new_model
     return ok && ev_draft_seal(out->file, error);
 }
 
-static bool take_blob(ev_bytes *rest, ev_bytes *blob, ev_error *error) {
-    uint64_t size = 0;
-    if (!EV_BYTES_TAKE(rest, size, error)) {
-        return false;
-    }
-    if (size > rest->size) {
-        return EV_FAIL(error, EV_ERR_DAMAGED, "a model's file ends early");
-    }
-    *blob = (ev_bytes){rest->data, size};
-    *rest = (ev_bytes){(const char *)rest->data + size, rest->size - size};
-    return true;
-}
-
 static void let_go(entry *item) {
     if (item && --item->holders == 0) {
         ev_model_free(item->stored.model);
@@ -70,8 +57,10 @@ static entry *load(ev_store *store, const char *id, ev_error *error) {
     if (ev_store_map(store, EV_MODELS, id, &item->file, error)) {
         ev_bytes rest = item->file;
         ev_bytes model;
-        if (take_blob(&rest, &model, error) && take_blob(&rest, &stored->scores, error) &&
-            take_blob(&rest, &stored->curves, error) && take_blob(&rest, &stored->smaller, error)) {
+        if (ev_bytes_take_part(&rest, &model, error) &&
+            ev_bytes_take_part(&rest, &stored->scores, error) &&
+            ev_bytes_take_part(&rest, &stored->curves, error) &&
+            ev_bytes_take_part(&rest, &stored->smaller, error)) {
             stored->model = ev_model_load(model, error);
         }
     }
@@ -172,7 +161,7 @@ void ev_model_cache_close(ev_model_cache *cache) {
 
 json_t *ev_chosen_point(ev_store *store, const char *model, const json_t *options,
                         ev_error *error) {
-    const char *name = json_string_value(json_object_get(options, "operating_point"));
+    const char *name = ev_member_text(options, "operating_point");
     json_t *point = name ? ev_store_get_point(store, model, name, error) : json_null();
     if (!point) {
         ev_error_field(error, "operating_point");

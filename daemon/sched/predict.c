@@ -86,7 +86,7 @@ static const ev_method prediction_method = {.plan = plan,
 
 static bool read_rows(ev_sched *sched, const json_t *request, prediction_job *job,
                       ev_error *error) {
-    const char *model = json_string_value(json_object_get(request, "model"));
+    const char *model = ev_member_text(request, "model");
     ev_request_tables tables = {0};
     job->model = ev_model_acquire(sched->models, model, error);
     json_t *point = job->model ? ev_chosen_point(sched->store, model, request, error) : NULL;
@@ -112,7 +112,7 @@ static bool open_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
 }
 
 static bool gather_warnings(const ev_job *job, const json_t *outcome, ev_error *error) {
-    const char *device = json_string_value(json_object_get(job->request, "device"));
+    const char *device = ev_member_text(job->request, "device");
     if (json_array_extend(job->warnings, json_object_get(outcome, "warnings")) != 0) {
         return EV_OUT_OF_MEMORY(error);
     }

@@ -15,7 +15,7 @@ void ev_job_free(ev_job *job) {
 }
 
 static bool choose_devices(const ev_sched *sched, ev_job *job, ev_error *error) {
-    const char *wanted = json_string_value(json_object_get(job->request, "device"));
+    const char *wanted = ev_member_text(job->request, "device");
     if (!ev_devices_select(sched, wanted ? wanted : "auto", &job->devices, error)) {
         return false;
     }
@@ -29,7 +29,7 @@ static ev_job *new_job(const ev_sched *sched, const json_t *request, ev_error *e
     if (!job) {
         return NULL;
     }
-    const char *kind = json_string_value(json_object_get(request, "kind"));
+    const char *kind = ev_member_text(request, "kind");
     const json_t *limit = json_object_get(request, "time_limit");
     job->request = ev_json_checked(json_deep_copy(request), error);
     job->kind = kind && strcmp(kind, "predict") == 0 ? &ev_prediction_job : &ev_training_job;
@@ -88,7 +88,7 @@ static bool store_end(ev_sched *sched, const char *id, const ev_job_end *end, ev
     if (!ev_store_end_job(sched->store, id, end, error)) {
         return false;
     }
-    const char *cause = json_string_value(json_object_get(end->error, "message"));
+    const char *cause = ev_member_text(end->error, "message");
     ev_log(cause ? "warning" : "info", "job %s %s%s%s", id, end->state, cause ? ": " : "",
            cause ? cause : "");
     pthread_mutex_lock(&sched->lock);
@@ -167,7 +167,7 @@ bool ev_sched_cancel(ev_sched *sched, const char *id, ev_error *error) {
 }
 
 static bool has_state(const json_t *job, const char *state) {
-    const char *actual = json_string_value(json_object_get(job, "state"));
+    const char *actual = ev_member_text(job, "state");
     return actual && strcmp(actual, state) == 0;
 }
 
@@ -177,7 +177,7 @@ static bool is_done(const json_t *job) {
 
 /* For a job that has left the scheduler since its row was read. */
 static bool read_again(ev_sched *sched, json_t *job, ev_error *error) {
-    const char *id = json_string_value(json_object_get(job, "id"));
+    const char *id = ev_member_text(job, "id");
     json_t *fresh = ev_store_get(sched->store, EV_JOBS, id, error);
     bool ok = fresh ? json_object_update(job, fresh) == 0 || EV_OUT_OF_MEMORY(error)
                     : error->code == EV_ERR_NOT_FOUND;
@@ -190,8 +190,7 @@ bool ev_sched_annotate(ev_sched *sched, json_t *job, ev_error *error) {
     bool ok = true;
     if (!is_done(job)) {
         pthread_mutex_lock(&sched->lock);
-        const ev_job *live =
-            find_job(sched, json_string_value(json_object_get(job, "id")), &position);
+        const ev_job *live = find_job(sched, ev_member_text(job, "id"), &position);
         json_t *progress = live ? ev_progress_to_json(live->progress, live->eta_seconds) : NULL;
         pthread_mutex_unlock(&sched->lock);
         ok = live ? ev_json_set(job, "progress", progress, error) : read_again(sched, job, error);
@@ -212,7 +211,7 @@ static ev_progress stored_progress(const json_t *progress) {
 }
 
 static bool recover_job(ev_sched *sched, const json_t *row, ev_error *error) {
-    const char *id = json_string_value(json_object_get(row, "id"));
+    const char *id = ev_member_text(row, "id");
     size_t attempts = (size_t)json_integer_value(json_object_get(row, "attempts"));
     ev_error cause;
     ev_error_set(&cause, EV_ERR_INTERNAL,

@@ -253,7 +253,7 @@ bool ev_store_map(ev_store *store, ev_collection collection, const char *id, ev_
     (void)snprintf(query, sizeof query, "SELECT sha256 FROM %s WHERE id = ?",
                    ev_collections[collection].table);
     json_t *row = ev_read_row(store, SQL(query, SQL_TEXT(id)), error);
-    const char *digest = json_string_value(json_object_get(row, "sha256"));
+    const char *digest = ev_member_text(row, "sha256");
     bool ok = row && (digest ? map_checked(store, collection, id, digest, bytes, error)
                              : ev_item_absent(collection, id, error));
     json_decref(row);

@@ -113,7 +113,7 @@ json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *
 
 static bool is_unused(sqlite3 *db, ev_collection collection, const char *id, ev_error *error) {
     json_t *row = ev_sql_row(db, SQL(queries[collection].user, SQL_TEXT(id)), error);
-    const char *job = json_string_value(json_object_get(row, "job"));
+    const char *job = ev_member_text(row, "job");
     if (job && collection == EV_JOBS) {
         ev_error_set(error, EV_ERR_CONFLICT, "job %s has not ended", job);
     } else if (job) {

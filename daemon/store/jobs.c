@@ -15,7 +15,7 @@ static bool find_by_key(sqlite3 *db, const char *key, const char *fingerprint, e
                                  "WHERE idempotency_key = ?",
                                  SQL_TEXT(fingerprint), SQL_TEXT(key)),
                              error);
-    const char *found = json_string_value(json_object_get(row, "id"));
+    const char *found = ev_member_text(row, "id");
     (void)snprintf(id->text, sizeof id->text, "%s", found ? found : "");
     bool ok = row && (!found || json_integer_value(json_object_get(row, "same")) ||
                       EV_FAIL(error, EV_ERR_CONFLICT,

@@ -2,7 +2,7 @@
 #include "store/internal.h"
 
 static bool insert_point(sqlite3 *db, const char *model, const json_t *point, ev_error *error) {
-    const char *name = json_string_value(json_object_get(point, "name"));
+    const char *name = ev_member_text(point, "name");
     if (!ev_sql_run(db,
                     SQL("INSERT INTO operating_points (model, name, record) VALUES (?, ?, ?) "
                         "ON CONFLICT (model, name) DO NOTHING",
@@ -88,10 +88,9 @@ static bool point_is_unused(sqlite3 *db, const char *model, const char *name, ev
                                  "WHERE model = ? AND request ->> 'operating_point' = ? LIMIT 1",
                                  SQL_TEXT(model), SQL_TEXT(name)),
                              error);
-    bool unused =
-        row && (json_is_null(row) ||
-                EV_FAIL(error, EV_ERR_CONFLICT, "operating point \"%s\" is in use by job %s", name,
-                        json_string_value(json_object_get(row, "job"))));
+    bool unused = row && (json_is_null(row) || EV_FAIL(error, EV_ERR_CONFLICT,
+                                                       "operating point \"%s\" is in use by job %s",
+                                                       name, ev_member_text(row, "job")));
     json_decref(row);
     return unused;
 }

@@ -78,7 +78,7 @@ static json_t *read_cell(sqlite3_stmt *row, int column, bool is_record, ev_error
         return ev_json_checked(json_string(text), error);
     }
     json_error_t problem;
-    json_t *value = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &problem);
+    json_t *value = json_loads(text, JSON_DECODE_ANY, &problem);
     if (!value) {
         ev_error_set(error, EV_ERR_DAMAGED, "a stored record cannot be read: %s", problem.text);
     }

@@ -41,13 +41,8 @@ static json_t *parse_decimal(const json_t *given) {
 }
 
 static json_t *parse_header(const json_t *given) {
-    static const char *const answers[] = {"false", "true", "no", "yes", "0", "1"};
-    for (size_t i = 0; i < EV_COUNT_OF(answers); i++) {
-        if (strcasecmp(text_of(given), answers[i]) == 0) {
-            return json_boolean(i % 2 == 1);
-        }
-    }
-    return json_is_boolean(given) ? json_boolean(json_is_true(given)) : NULL;
+    return json_is_boolean(given) ? json_boolean(json_is_true(given))
+                                  : ev_json_switch_from_text(text_of(given));
 }
 
 static json_t *parse_encoding(const json_t *given) {
@@ -66,21 +61,6 @@ static json_t *parse_encoding(const json_t *given) {
     return ev_encoding_exists(known) ? json_string(known) : NULL;
 }
 
-static json_t *split_at_commas(const char *text) {
-    json_t *items = json_array();
-    for (bool more = true; more; text++) {
-        size_t size = strcspn(text, ",");
-        ev_cell item = ev_cell_trimmed((ev_cell){.text = text, .size = size});
-        if (item.size > 0 && json_array_append_new(items, json_stringn(item.text, item.size))) {
-            json_decref(items);
-            return NULL;
-        }
-        text += size;
-        more = *text == ',';
-    }
-    return items;
-}
-
 /* A list is separated by commas or, so that its items may hold commas, written as JSON. */
 static json_t *as_collection(const json_t *given) {
     if (!json_is_string(given)) {
@@ -88,7 +68,7 @@ static json_t *as_collection(const json_t *given) {
     }
     const char *text = text_of(given);
     json_t *parsed = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
-    return parsed ? parsed : split_at_commas(text);
+    return parsed ? parsed : ev_json_list_from_text(text);
 }
 
 /* Takes over the object, and gives one with the same members by key. */
@@ -169,13 +149,7 @@ static bool check_name(const char *given, ev_error *error) {
     }
     ev_error_set(error, EV_ERR_UNKNOWN_FIELD, "\"%s\" is not an option for reading a table", given);
     ev_error_field(error, "%s", given);
-    const char *nearest = ev_nearest_name(given, names, EV_COUNT_OF(names));
-    if (nearest) {
-        ev_error_hint(error, "did you mean \"%s\"?", nearest);
-    } else {
-        ev_error_hint(error,
-                      "the options are decimal, delimiter, encoding, header, missing, types");
-    }
+    ev_hint_names(error, given, names, EV_COUNT_OF(names));
     return false;
 }
 

@@ -60,6 +60,10 @@ void ev_error_column(ev_error *error, const char *column);
 #define EV_FAIL(error, code, ...) (ev_error_set(error, code, __VA_ARGS__), false)
 #define EV_OUT_OF_MEMORY(error) EV_FAIL(error, EV_ERR_NO_MEMORY, "the server is out of memory")
 
+/* The same for EV_ERR_INVALID, naming the field. */
+#define EV_FAIL_FIELD(error, field, ...) \
+    (ev_error_set(error, EV_ERR_INVALID, __VA_ARGS__), ev_error_field(error, "%s", field), false)
+
 const char *ev_error_name(ev_error_code code);
 unsigned ev_error_http_status(ev_error_code code);
 

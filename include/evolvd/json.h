@@ -6,6 +6,30 @@
 
 #include <jansson.h>
 
+/* A member's text, or NULL if it is absent or not text. */
+static inline const char *ev_member_text(const json_t *object, const char *key) {
+    return json_string_value(json_object_get(object, key));
+}
+
+/* A member, or NULL if it is absent or null. */
+static inline json_t *ev_member(const json_t *object, const char *key) {
+    json_t *value = json_object_get(object, key);
+    return json_is_null(value) ? NULL : value;
+}
+
+/* Passes `value` through if `ok`, and otherwise releases it. */
+static inline json_t *ev_json_if(bool ok, json_t *value) {
+    if (!ok) {
+        json_decref(value);
+    }
+    return ok ? value : NULL;
+}
+
+/* Values as people type them. A list has commas, and loses its blanks and empty items. A switch is
+ * true or false, yes or no, or 1 or 0, in any case; other text gives NULL. */
+json_t *ev_json_list_from_text(const char *text);
+json_t *ev_json_switch_from_text(const char *text);
+
 /* null for NaN and the infinities, which json_real refuses. */
 json_t *ev_json_number(double value);
 json_t *ev_json_numbers(const double *values, size_t count);
@@ -21,7 +45,8 @@ bool ev_json_push(json_t *array, json_t *value, ev_error *error);
 /* Reads an array of exactly `count` numbers; EV_ERR_DAMAGED otherwise. */
 bool ev_json_read_numbers(const json_t *array, double *out, size_t count, ev_error *error);
 
-/* Appends compact text whose numbers read back exactly; failure marks the buffer. */
+/* Appends compact text whose numbers have the fewest digits that read back exactly, and as the
+ * same type. Failure marks the buffer. */
 void ev_json_write(const json_t *value, ev_buffer *out);
 
 /* {code, message}, with field, row, column and hint where they are set. */

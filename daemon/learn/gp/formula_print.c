@@ -1,7 +1,7 @@
 /* Floating-point sums and products are not associative, so `a + (b + c)` keeps its parentheses. */
 #include "learn/gp/formula_syntax.h"
 
-#include "learn/text.h"
+#include "evolvd/text.h"
 
 typedef enum binding { SUM, PRODUCT, SIGN, POWER, ATOM } binding;
 

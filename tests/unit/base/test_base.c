@@ -38,6 +38,26 @@ TEST(the_generator_gives_the_published_splitmix_sequence) {
     assert_true(ev_random_bits(&random) == 3203168211198807973U);
 }
 
+TEST(json_is_written_with_the_fewest_digits_and_keeps_its_types) {
+    static const char text[] =
+        "{\"a\\\"\\u0001\":[0.2,1.0,-0.0,1e+30,5e-324,123456789012345683968.0,"
+        "-9223372036854775808,true,false,null,\"\\\\\",[],{}],\"b\":1}";
+    json_t *value = json_loads(text, 0, NULL);
+    ev_buffer written = {0};
+    ev_json_write(value, &written);
+    assert_string_equal(written.data, text);
+    ev_buffer_free(&written);
+    json_decref(value);
+}
+
+TEST(a_typed_list_loses_its_blanks_and_empty_items) {
+    json_t *list = ev_json_list_from_text(" a b ,, c,");
+    json_t *expected = json_pack("[ss]", "a b", "c");
+    assert_true(json_equal(list, expected));
+    json_decref(list);
+    json_decref(expected);
+}
+
 enum { SIDE = 50 };
 
 static bool count_visit(void *context, size_t index, ev_error *error) {
@@ -76,6 +96,8 @@ int main(void) {
         cmocka_unit_test(an_error_quoting_bad_bytes_is_still_json),
         cmocka_unit_test(reading_past_the_end_is_damage),
         cmocka_unit_test(the_generator_gives_the_published_splitmix_sequence),
+        cmocka_unit_test(json_is_written_with_the_fewest_digits_and_keeps_its_types),
+        cmocka_unit_test(a_typed_list_loses_its_blanks_and_empty_items),
         cmocka_unit_test(nested_loops_visit_each_index_once),
         cmocka_unit_test(a_loop_reports_its_failure),
     };

@@ -1,5 +1,5 @@
 // C has no call that finds a double's shortest digits; the C++ library does.
-#include "learn/text.h"
+#include "evolvd/text.h"
 
 #include <array>
 #include <charconv>
