@@ -7,6 +7,7 @@
 #include <math.h>
 
 static const double step_seconds = 0.1;
+enum { STORAGE_RETRY_MILLISECONDS = 1000 };
 
 static void give_up(ev_job *job, const ev_error *error) {
     if (job->fate == EV_FATE_CONTINUE) {
@@ -169,8 +170,9 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     }
 }
 
-/* EV_ERR_CONFLICT means that the job was cancelled meanwhile, which is no news. */
-static void store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
+/* False if the store still has the job as unfinished when it should not. EV_ERR_CONFLICT means that
+ * the job was cancelled meanwhile, which is no news. */
+static bool store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
     ev_error error;
     bool ok = true;
     if (fate == EV_FATE_FAILED) {
@@ -181,9 +183,22 @@ static void store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
     } else if (fate != EV_FATE_ENDED) {
         ok = ev_store_pause_job(sched->store, job->id.text, &error);
     }
-    if (!ok && error.code != EV_ERR_CONFLICT) {
-        ev_log("error", "job %s is left for the next start: %s", job->id.text, error.message);
+    if (ok || error.code == EV_ERR_CONFLICT) {
+        return true;
     }
+    ev_log("error", "the state of job %s was not stored: %s", job->id.text, error.message);
+    return false;
+}
+
+static void queue_again(ev_sched *sched, ev_job *job) {
+    if (job->fate == EV_FATE_RESTART) {
+        ev_log("warning", "job %s starts again: %s", job->id.text, job->error.message);
+        job->checkpoint_unusable = true;
+    }
+    job->fate = EV_FATE_CONTINUE;
+    job->alone = job->changed = job->resumed = false;
+    job->busy = 0;
+    ev_enqueue(sched, job);
 }
 
 static void close_job(ev_sched *sched, ev_job *job) {
@@ -192,24 +207,23 @@ static void close_job(ev_sched *sched, ev_job *job) {
     }
     ev_fate fate = job->fate;
     pthread_mutex_unlock(&sched->lock);
-    store_fate(sched, job, fate);
+    bool stranded = !store_fate(sched, job, fate) && fate == EV_FATE_FAILED;
     ev_round_clear(job);
     job->kind->close(sched, job);
     json_decref(job->warnings);
     job->warnings = job->fit = job->context = NULL;
+    /* A job whose failure cannot be stored, as on a full disk, would never end for its client. */
+    if (stranded) {
+        uv_sleep(STORAGE_RETRY_MILLISECONDS);
+    }
     pthread_mutex_lock(&sched->lock);
 
     for (size_t device = 0; device < sched->device_count; device++) {
         reserve(sched, job, device, 0);
     }
     ev_unlink_job(&sched->open, job);
-    if (job->fate == EV_FATE_RESTART) {
-        ev_log("warning", "job %s starts again: %s", job->id.text, job->error.message);
-        job->fate = EV_FATE_CONTINUE;
-        job->checkpoint_unusable = true;
-        job->alone = job->changed = job->resumed = false;
-        job->busy = 0;
-        ev_enqueue(sched, job);
+    if (job->fate == EV_FATE_RESTART || (stranded && job->fate == EV_FATE_FAILED)) {
+        queue_again(sched, job);
     } else {
         ev_job_free(job);
     }

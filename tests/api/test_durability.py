@@ -194,6 +194,19 @@ def test_a_full_disk_fails_one_request(launch):
     daemon.succeed(submit(daemon, QUICK["ova"]))
 
 
+def test_the_queue_outlasts_a_disk_that_takes_nothing(launch, endless):
+    daemon = launch("--max-running-jobs", "1")
+    endless(daemon, time_limit=1)
+    waiting = submit(daemon, QUICK["ova"])
+    _, unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
+    # The log is under the limit, while the database's journal is already past it.
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2**14, unlimited))
+    until(lambda: f"job {waiting} was not stored" in daemon.log())
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    daemon.succeed(waiting, 120)
+    until(lambda: all(job["done"] for job in daemon.get("/jobs").json()["items"]))
+
+
 def test_a_newer_schema_is_refused_untouched(launch):
     daemon = launch()
     daemon.stop()
