@@ -2,6 +2,7 @@
 #include "call.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { MAX_IN_MEMORY = 256 * 1024 };
 
@@ -58,6 +59,24 @@ void ev_body_free(ev_call *call) {
     call->body = (ev_bytes){0};
 }
 
+/* Windows tools begin UTF-8 with a byte-order mark. */
+static ev_bytes without_mark(ev_bytes body) {
+    static const char mark[] = "\xef\xbb\xbf";
+    size_t size = sizeof mark - 1;
+    bool marked = body.size >= size && memcmp(body.data, mark, size) == 0;
+    return marked ? (ev_bytes){(const char *)body.data + size, body.size - size} : body;
+}
+
+bool ev_body_looks_like_object(const ev_call *call) {
+    ev_bytes body = without_mark(call->body);
+    const char *text = body.data;
+    size_t at = 0;
+    while (at < body.size && text[at] && strchr(" \t\r\n", text[at])) {
+        at++;
+    }
+    return at < body.size && text[at] == '{';
+}
+
 json_t *ev_body_json(const ev_call *call, ev_error *error) {
     size_t limit = call->api->settings.max_json_bytes;
     if (call->body.size > limit) {
@@ -67,8 +86,9 @@ json_t *ev_body_json(const ev_call *call, ev_error *error) {
         return NULL;
     }
     json_error_t fault;
-    json_t *value = json_loadb(call->body.data, call->body.size,
-                               JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
+    ev_bytes text = without_mark(call->body);
+    json_t *value =
+        json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &fault);
     if (json_is_object(value)) {
         return value;
     }

@@ -20,7 +20,7 @@ typedef bool ev_handler(ev_call *call, ev_error *error);
 typedef enum ev_pace {
     EV_QUICK,
     EV_SLOW,
-    EV_SLOW_UNLESS_SMALL, /* quick with a small body and a model that is in memory */
+    EV_SLOW_UNLESS_SMALL, /* quick for a few rows, unexplained, and a model in memory */
 } ev_pace;
 
 typedef struct ev_route {
@@ -30,6 +30,7 @@ typedef struct ev_route {
     ev_pace pace;
     ev_collection collection;
     const char *const *query; /* the parameters it takes, ending with NULL; NULL for none */
+    bool takes_request;       /* the query may also have any field of a job's request */
 } ev_route;
 
 typedef enum ev_call_state {
@@ -114,8 +115,10 @@ bool ev_query_integer(const ev_call *call, const char *name, int64_t minimum, in
 /* `choices` ends with NULL. `*index` is left as it is if the parameter is absent. */
 bool ev_query_choice(const ev_call *call, const char *name, const char *const *choices,
                      size_t *index, ev_error *error);
-/* Adds a field of a query or a form, which must be new and be text. */
+/* Adds a field of a query or a form, which must be text, and new unless it is a list. */
 bool ev_fields_add(json_t *fields, const char *name, ev_bytes value, ev_error *error);
+/* Adds a JSON body's members, which must not contradict `fields`. */
+bool ev_fields_merge(json_t *fields, json_t *body, ev_error *error);
 /* Moves the overrides out of `fields`, and returns them checked. */
 json_t *ev_fields_take_overrides(json_t *fields, ev_error *error);
 
@@ -126,6 +129,7 @@ bool ev_body_append(ev_call *call, ev_bytes piece, ev_error *error);
 /* Sets the call's `body`. */
 bool ev_body_complete(ev_call *call, ev_error *error);
 void ev_body_free(ev_call *call);
+bool ev_body_looks_like_object(const ev_call *call);
 /* A JSON object. */
 json_t *ev_body_json(const ev_call *call, ev_error *error);
 

@@ -42,7 +42,7 @@ bool ev_get_job(ev_call *call, ev_error *error) {
 }
 
 bool ev_cancel_job(ev_call *call, ev_error *error) {
-    return ev_sched_cancel(call->api->sched, call->id, error) && ev_get_job(call, error);
+    return ev_get_job(call, error) && ev_sched_cancel(call->api->sched, call->id, error);
 }
 
 static bool has_predictions(ev_store *store, const char *id, ev_error *error) {

@@ -1,47 +1,34 @@
 /* Predicting with a model, and taking a smaller one from it. */
 #include "call.h"
 
-#include <string.h>
-
-static bool is_json_object(ev_bytes body) {
-    const char *text = body.data;
-    size_t at = 0;
-    while (at < body.size && text[at] && strchr(" \t\r\n", text[at])) {
-        at++;
-    }
-    return at < body.size && text[at] == '{';
-}
-
-/* Whatever stands beside `rows` in a JSON body is an option. */
-static bool add_body_options(const ev_call *call, json_t *given, ev_error *error) {
-    if (ev_call_is_multipart(call) || !is_json_object(call->body)) {
-        return true;
-    }
+/* Whatever stands beside `rows` in a JSON body is an option. `rows` receives the rest. */
+static bool split_body(const ev_call *call, json_t *given, ev_buffer *rows, ev_error *error) {
     json_t *body = ev_body_json(call, error);
     if (!body) {
         return false;
     }
-    bool ok = json_object_del(body, "rows") == 0;
-    if (!ok) {
-        ev_error_set(error, EV_ERR_INVALID, "the JSON has no rows");
-        ev_error_field(error, "rows");
-        ev_error_hint(error, "send {\"rows\": [{\"x\": 1, \"y\": \"a\"}]}");
+    bool ok = json_is_array(json_object_get(body, "rows"));
+    if (ok) {
+        ev_json_write(json_object_get(body, "rows"), rows);
+        json_object_del(body, "rows");
+    } else {
+        (void)EV_FAIL_FIELD(error, "rows", "the JSON has no list of rows");
+        ev_error_hint(error, "send {\"rows\": [{\"x\": 1, \"y\": \"a\"}]}; for a stored dataset, "
+                             "POST a job of kind \"predict\"");
     }
-    for (void *at = json_object_iter(body); ok && at; at = json_object_iter_next(body, at)) {
-        const char *name = json_object_iter_key(at);
-        ok = json_object_get(given, name)
-                 ? EV_FAIL(error, EV_ERR_MALFORMED, "%s is in both the query and the body", name)
-                 : ev_json_set(given, name, json_incref(json_object_iter_value(at)), error);
-    }
+    ok = ok && ev_buffer_check(rows, error) && ev_fields_merge(given, body, error);
     json_decref(body);
     return ok;
 }
 
-static json_t *read_options(const ev_call *call, const json_t *fields, ev_error *error) {
-    json_t *given = ev_request_from_form(fields, error);
-    json_t *options = given && add_body_options(call, given, error)
-                          ? ev_request_parse_options(given, error)
-                          : NULL;
+static json_t *read_options(const ev_call *call, ev_form *form, ev_buffer *rows, ev_error *error) {
+    json_t *given = ev_request_from_form(form->fields, error);
+    bool ok = given != NULL;
+    if (ok && !ev_call_is_multipart(call) && ev_body_looks_like_object(call)) {
+        ok = split_body(call, given, rows, error);
+        form->tables[0] = ev_buffer_bytes(rows);
+    }
+    json_t *options = ok ? ev_request_parse_options(given, error) : NULL;
     json_decref(given);
     return options;
 }
@@ -51,7 +38,8 @@ static bool predict_with(ev_call *call, const ev_model *model, ev_format format,
     json_t *overrides = ev_form_read_table(call, &form, error)
                             ? ev_fields_take_overrides(form.fields, error)
                             : NULL;
-    json_t *options = overrides ? read_options(call, form.fields, error) : NULL;
+    ev_buffer rows = {0};
+    json_t *options = overrides ? read_options(call, &form, &rows, error) : NULL;
     json_t *point = options ? ev_chosen_point(call->api->store, call->id, options, error) : NULL;
     ev_source source = {.bytes = form.tables[0], .overrides = overrides};
     ev_buffer text = {0};
@@ -60,6 +48,7 @@ static bool predict_with(ev_call *call, const ev_model *model, ev_format format,
                          error) &&
               ev_reply_text(call, MHD_HTTP_OK, format, &text, error);
     ev_buffer_free(&text);
+    ev_buffer_free(&rows);
     json_decref(point);
     json_decref(options);
     json_decref(overrides);
@@ -76,21 +65,30 @@ bool ev_post_predict(ev_call *call, ev_error *error) {
     return ok;
 }
 
-bool ev_post_smaller(ev_call *call, ev_error *error) {
+static bool reply_new_model(ev_call *call, const ev_published *published, ev_error *error) {
     ev_store *store = call->api->store;
-    const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
-    json_t *body = stored ? ev_body_json(call, error) : NULL;
-    json_t *origin = body ? ev_json_checked(json_pack("{ss}", "parent", call->id), error) : NULL;
-    ev_published published = {0};
     ev_new_model model = {0};
     bool ok =
-        origin &&
-        ev_publish_smaller(stored->model, stored->smaller, body, origin, &published, error) &&
-        ev_model_draft(store, &published, &model, error) &&
+        ev_model_draft(store, published, &model, error) &&
         ev_store_add_model(store, &model, error) &&
         ev_reply_item(call, MHD_HTTP_CREATED, ev_store_get(store, EV_MODELS, model.id.text, error),
                       "/models", model.id.text, error);
     ev_draft_close(model.file);
+    return ok;
+}
+
+bool ev_post_smaller(ev_call *call, ev_error *error) {
+    const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
+    json_t *body = stored ? ev_body_json(call, error) : NULL;
+    json_t *origin = body ? ev_json_checked(json_pack("{ss}", "parent", call->id), error) : NULL;
+    ev_published published = {0};
+    bool ok = origin &&
+              ev_publish_smaller(stored->model, stored->smaller, body, origin, &published, error) &&
+              (published.description
+                   ? reply_new_model(call, &published, error)
+                   : ev_reply_item(call, MHD_HTTP_OK,
+                                   ev_store_get(call->api->store, EV_MODELS, call->id, error),
+                                   "/models", call->id, error));
     ev_published_free(&published);
     json_decref(origin);
     json_decref(body);

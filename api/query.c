@@ -13,20 +13,6 @@ bool ev_url_decode(char *text, ev_error *error) {
     return size == strlen(text) || EV_FAIL(error, EV_ERR_MALFORMED, "the URL contains %%00");
 }
 
-bool ev_fields_add(json_t *fields, const char *name, ev_bytes value, ev_error *error) {
-    if (json_object_get(fields, name)) {
-        ev_error_set(error, EV_ERR_MALFORMED, "%s is given twice", name);
-        ev_error_hint(error, "write a list with commas, as in a,b");
-    } else if (memchr(value.data, '\0', value.size) ||
-               json_object_set_new(fields, name, json_stringn(value.data, value.size)) != 0) {
-        ev_error_set(error, EV_ERR_MALFORMED, "the field %s is not UTF-8 text", name);
-    } else {
-        return true;
-    }
-    ev_error_field(error, "%s", name);
-    return false;
-}
-
 /* The place of `name` among `names`, or SIZE_MAX. */
 static size_t place_among(const char *name, const char *const *names) {
     for (size_t i = 0; names && names[i]; i++) {
@@ -35,6 +21,52 @@ static size_t place_among(const char *name, const char *const *names) {
         }
     }
     return SIZE_MAX;
+}
+
+/* HTTP libraries send a list by repeating its name. Takes over `text`. */
+static bool add_to_list(json_t *fields, const char *name, json_t *text, ev_error *error) {
+    json_t *earlier = json_object_get(fields, name);
+    return json_is_array(earlier)
+               ? ev_json_push(earlier, text, error)
+               : ev_json_set(fields, name, json_pack("[Oo]", earlier, text), error);
+}
+
+bool ev_fields_add(json_t *fields, const char *name, ev_bytes value, ev_error *error) {
+    static const char *const lists[] = {"ignore", "keep", "missing", "types", NULL};
+    bool repeated = json_object_get(fields, name) != NULL;
+    json_t *text =
+        memchr(value.data, '\0', value.size) ? NULL : json_stringn(value.data, value.size);
+    if (text && repeated && place_among(name, lists) != SIZE_MAX) {
+        return add_to_list(fields, name, text, error);
+    }
+    if (text && repeated) {
+        json_decref(text);
+        ev_error_set(error, EV_ERR_MALFORMED, "%s is given twice", name);
+    } else if (json_object_set_new(fields, name, text) != 0) {
+        ev_error_set(error, EV_ERR_MALFORMED, "the field %s is not UTF-8 text", name);
+    } else {
+        return true;
+    }
+    ev_error_field(error, "%s", name);
+    return false;
+}
+
+bool ev_fields_merge(json_t *fields, json_t *body, ev_error *error) {
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(body, name, value) {
+        const json_t *earlier = ev_member(fields, name);
+        if (earlier && !json_is_null(value) && !json_equal(earlier, value)) {
+            ev_error_set(error, EV_ERR_MALFORMED, "%s differs between the query and the body",
+                         name);
+            ev_error_field(error, "%s", name);
+            return false;
+        }
+        if (!earlier && !ev_json_set(fields, name, json_incref(value), error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static void hint_among(const char *given, const char *const *names, ev_error *error) {
@@ -46,7 +78,8 @@ static void hint_among(const char *given, const char *const *names, ev_error *er
 }
 
 static bool is_known(const ev_route *route, const char *name, ev_error *error) {
-    if (place_among(name, route->query) != SIZE_MAX) {
+    if (place_among(name, route->query) != SIZE_MAX ||
+        (route->takes_request && ev_request_has_field(name))) {
         return true;
     }
     ev_error_set(error, EV_ERR_UNKNOWN_FIELD, "%s %s has no query parameter \"%s\"", route->method,

@@ -16,11 +16,12 @@ static const ev_route routes[] = {
     {"GET", "/datasets/*", ev_get_item, .collection = EV_DATASETS},
     {"DELETE", "/datasets/*", ev_delete_item, .collection = EV_DATASETS},
 
-    {"POST", "/jobs", ev_post_job, .pace = EV_SLOW, QUERY("wait", EV_OVERRIDE_NAMES)},
+    {"POST", "/jobs", ev_post_job, .pace = EV_SLOW, QUERY("wait", EV_OVERRIDE_NAMES),
+     .takes_request = true},
     {"GET", "/jobs", ev_list_items, .collection = EV_JOBS, LIST_QUERY("state", "kind", "name")},
     {"GET", "/jobs/*", ev_get_job, QUERY("wait")},
     {"DELETE", "/jobs/*", ev_delete_item, .collection = EV_JOBS},
-    {"POST", "/jobs/*/cancel", .handler = ev_cancel_job},
+    {"POST", "/jobs/*/cancel", ev_cancel_job, QUERY("wait")},
     {"GET", "/jobs/*/predictions", ev_get_predictions, .pace = EV_SLOW, QUERY("format")},
 
     {"GET", "/models", ev_list_items, .collection = EV_MODELS,

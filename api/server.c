@@ -40,7 +40,9 @@ static bool is_slow(const ev_call *call) {
     if (call->route->pace == EV_SLOW_UNLESS_SMALL) {
         /* A small gzipped body may be a large table. */
         bool gzipped = call->small_body.size > 0 && call->small_body.data[0] == '\x1f';
-        return call->received > SMALL_BODY || gzipped || ev_call_is_multipart(call) ||
+        bool explains = ev_query_text(call, "explain") ||
+                        (call->small_body.data && strstr(call->small_body.data, "\"explain\""));
+        return call->received > SMALL_BODY || gzipped || explains || ev_call_is_multipart(call) ||
                !ev_model_is_cached(call->api->models, call->id);
     }
     return call->route->pace == EV_SLOW;

@@ -16,23 +16,28 @@ typedef struct submission {
     json_t *request;
 } submission;
 
-static bool read_json(const ev_call *call, submission *job, ev_error *error) {
-    job->given = ev_body_json(call, error);
-    if (!job->given) {
-        ev_error_hint(error, "send a table as a form, with -F data=@table.csv -F target=COLUMN, or "
-                             "POST it to /datasets first");
-        return false;
+static bool take_rows(json_t *body, submission *job, ev_error *error) {
+    const json_t *rows = ev_member(body, "rows");
+    if (rows && !json_is_array(rows)) {
+        return EV_FAIL_FIELD(error, "rows", "rows must be a list of objects");
     }
-    const json_t *rows = json_object_get(job->given, "rows");
-    if (rows && !json_is_null(rows)) {
-        if (!json_is_array(rows)) {
-            return EV_FAIL_FIELD(error, "rows", "rows must be a list of objects");
-        }
+    if (rows) {
         ev_json_write(rows, &job->rows);
         job->form.tables[0] = ev_buffer_bytes(&job->rows);
     }
-    json_object_del(job->given, "rows");
+    json_object_del(body, "rows");
     return ev_buffer_check(&job->rows, error);
+}
+
+static bool read_json(const ev_call *call, submission *job, ev_error *error) {
+    json_t *body = ev_body_json(call, error);
+    if (!body) {
+        ev_error_hint(error, "send a table as a form, with -F data=@table.csv -F target=COLUMN, or "
+                             "POST it to /datasets first");
+    }
+    bool ok = body && take_rows(body, job, error) && ev_fields_merge(job->given, body, error);
+    json_decref(body);
+    return ok;
 }
 
 static bool read_given(const ev_call *call, submission *job, ev_error *error) {
@@ -40,14 +45,16 @@ static bool read_given(const ev_call *call, submission *job, ev_error *error) {
         return false;
     }
     job->overrides = ev_fields_take_overrides(job->form.fields, error);
-    if (!job->overrides) {
-        return false;
+    job->given = job->overrides ? ev_request_from_form(job->form.fields, error) : NULL;
+    if (!job->given || ev_call_is_multipart(call)) {
+        return job->given != NULL;
     }
-    if (!ev_call_is_multipart(call)) {
+    bool all_in_query = ev_member(job->given, "target") || ev_member(job->given, "model");
+    if (!all_in_query || ev_body_looks_like_object(call)) {
         return read_json(call, job, error);
     }
-    job->given = ev_request_from_form(job->form.fields, error);
-    return job->given != NULL;
+    job->form.tables[0] = call->body.size > 0 ? call->body : (ev_bytes){0};
+    return true;
 }
 
 static bool take_upload(ev_store *store, submission *job, size_t role, ev_error *error) {
@@ -92,7 +99,7 @@ static bool check_prediction(ev_api *api, const json_t *request, const ev_source
         return false;
     }
     json_t *point = ev_chosen_point(api->store, id, request, error);
-    bool ok = point && ev_prediction_check(stored->model, table->columns, request, error);
+    bool ok = point && ev_prediction_check(stored->model, table, request, error);
     json_decref(point);
     ev_model_release(api->models, stored);
     return ok;

@@ -93,12 +93,15 @@ static json_t *parse(const ev_signature *signature, const json_t *body, ev_error
     }
     json_t *given = ev_json_checked(body ? json_deep_copy(body) : json_object(), error);
     const json_t *positive = json_object_get(given, "positive");
-    /* Labels are strings, but one such as 1 is easily sent without its quotes. */
-    bool ok =
-        given &&
-        (!json_is_integer(positive) ||
-         ev_json_set(given, "positive",
-                     json_sprintf("%" JSON_INTEGER_FORMAT, json_integer_value(positive)), error));
+    /* Labels are strings, but one such as 1 or true is easily sent without its quotes. */
+    bool ok = given != NULL;
+    if (json_is_number(positive) || json_is_boolean(positive)) {
+        ev_buffer label = {0};
+        ev_json_write(positive, &label);
+        ok = ev_buffer_check(&label, error) &&
+             ev_json_set(given, "positive", json_string(label.data), error);
+        ev_buffer_free(&label);
+    }
     ev_param_table table = {point_fields, EV_COUNT_OF(point_fields), ""};
     json_t *point = ok ? ev_params_complete(table, given, error) : NULL;
     json_decref(given);

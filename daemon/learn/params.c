@@ -219,6 +219,13 @@ static json_t *settle(ev_param_table table, const ev_param *param, const json_t 
     if (!value && param->fallback) {
         return ev_json_checked(default_of(param), error);
     }
+    bool is_list = param->type == EV_PARAM_STRINGS || param->type == EV_PARAM_CHOICES;
+    if (is_list && json_is_string(value)) {
+        json_t *list = ev_json_checked(json_pack("[O]", value), error);
+        json_t *settled = list ? settle(table, param, list, error) : NULL;
+        json_decref(list);
+        return settled;
+    }
     if (!value || !suits(param, value)) {
         report_bad_value(table, param, value, error);
         return NULL;

@@ -15,12 +15,23 @@ static bool check_explain(const ev_model *model, const json_t *options, ev_error
            EV_FAIL_FIELD(error, "explain", "this kind of model cannot explain its predictions");
 }
 
-bool ev_prediction_check(const ev_model *model, const json_t *columns, const json_t *options,
+/* JSON rows may lack a key throughout, and only the reader knows which tables are JSON. */
+static bool can_be_read(const ev_model *model, const ev_source *source, const json_t *options) {
+    ev_error ignored;
+    ev_prediction *trial = ev_prediction_open(model, source, options, NULL, &ignored);
+    bool readable = trial != NULL;
+    ev_prediction_free(trial);
+    return readable;
+}
+
+bool ev_prediction_check(const ev_model *model, const ev_source *source, const json_t *options,
                          ev_error *error) {
-    json_t *not_kept = ev_columns_without(columns, json_object_get(options, "keep"), "keep", error);
-    bool has_kept = not_kept != NULL;
+    json_t *not_kept =
+        ev_columns_without(source->columns, json_object_get(options, "keep"), "keep", error);
+    bool complete =
+        not_kept && ev_require_inputs(source->columns, &model->signature, "dataset", error);
     json_decref(not_kept);
-    return has_kept && ev_require_inputs(columns, &model->signature, "dataset", error) &&
+    return (complete || can_be_read(model, source, options)) &&
            check_explain(model, options, error);
 }
 

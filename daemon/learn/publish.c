@@ -260,7 +260,7 @@ static bool choose_smaller(const json_t *size_curve, const json_t *body, size_t 
     json_int_t max_terms = json_integer_value(json_object_get(asked, field.name));
     json_decref(asked);
     size_t count = json_array_size(size_curve);
-    if (count < 2) {
+    if (count == 0) {
         return EV_FAIL_FIELD(error, field.name, "this model has no smaller versions");
     }
     ev_buffer sizes = {0};
@@ -269,11 +269,11 @@ static bool choose_smaller(const json_t *size_curve, const json_t *body, size_t 
         *chosen = terms_at(size_curve, i) <= max_terms ? i : *chosen;
         ev_buffer_printf(&sizes, "%s%lld", i ? ", " : "", terms_at(size_curve, i));
     }
-    bool ok = ev_buffer_check(&sizes, error) &&
-              (*chosen + 1 < count ||
-               EV_FAIL_FIELD(error, field.name, "%s at most %lld terms; the sizes are %s",
-                             *chosen == count ? "no version has" : "the model itself has",
-                             max_terms, sizes.data));
+    bool ok =
+        ev_buffer_check(&sizes, error) &&
+        (*chosen < count ||
+         EV_FAIL_FIELD(error, field.name, "no version has at most %lld terms; the sizes are %s",
+                       max_terms, sizes.data));
     ev_buffer_free(&sizes);
     return ok;
 }
@@ -331,9 +331,11 @@ bool ev_publish_smaller(const ev_model *model, ev_bytes smaller, const json_t *b
                         const json_t *origin, ev_published *out, ev_error *error) {
     size_t chosen = 0;
     ev_bytes parts[ENTRY_PARTS] = {{0}};
-    bool ok = choose_smaller(size_curve_of(model->description), body, &chosen, error) &&
-              take_entry(smaller, chosen, parts, &out->smaller, error) &&
-              publish_entry(model, parts, chosen, origin, out, error);
+    const json_t *size_curve = size_curve_of(model->description);
+    bool ok = choose_smaller(size_curve, body, &chosen, error) &&
+              (chosen + 1 == json_array_size(size_curve) ||
+               (take_entry(smaller, chosen, parts, &out->smaller, error) &&
+                publish_entry(model, parts, chosen, origin, out, error)));
     if (!ok) {
         ev_published_free(out);
     }

@@ -115,14 +115,22 @@ const ev_learner *ev_learner_find(const char *name, ev_error *error) {
     return NULL;
 }
 
+static const ev_param *find_field(const char *name) {
+    const ev_param *field = ev_param_find(train_table, name);
+    return field ? field : ev_param_find(predict_table, name);
+}
+
+bool ev_request_has_field(const char *name) {
+    return find_field(name) != NULL;
+}
+
 json_t *ev_request_from_form(const json_t *form, ev_error *error) {
     json_t *typed = ev_json_checked(json_object(), error);
     bool ok = typed != NULL;
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)form, name, value) {
-        const ev_param *field = ev_param_find(train_table, name);
-        field = field ? field : ev_param_find(predict_table, name);
+        const ev_param *field = find_field(name);
         ok = ok && ev_json_set(typed, name,
                                field && json_is_string(value)
                                    ? ev_param_from_text(field, json_string_value(value), error)

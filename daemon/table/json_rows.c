@@ -1,7 +1,10 @@
 /* JSON rows as rows of cells. Numbers are spelled out, so that both formats share one reader. */
 #include "rows.h"
 
+#include "evolvd/json.h"
+
 #include <stdlib.h>
+#include <string.h>
 
 /* Jansson's tree takes up to 80 times the text, and sparse rows still fill every cell. */
 enum { MOST_MEBIBYTES = 16, MOST_CELLS = 50 * 1000 * 1000 };
@@ -102,6 +105,19 @@ static json_t *parse(const ev_text *text, ev_error *error) {
     return document;
 }
 
+/* Options beside the rows are taken from a plain body, but not from a file, gzip or UTF-16. */
+static bool warn_of_other_members(json_t *document, json_t *warnings, ev_error *error) {
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach(document, name, value) {
+        if (strcmp(name, "rows") != 0 && !json_is_null(value)) {
+            return ev_warn(warnings, error, "ignored_members", NULL,
+                           "only the rows of this JSON were read; \"%s\" had no effect", name);
+        }
+    }
+    return true;
+}
+
 ev_table *ev_read_json_rows(const ev_text *text, const ev_read_options *options, ev_error *error) {
     json_t *document = parse(text, error);
     if (!document) {
@@ -115,7 +131,7 @@ ev_table *ev_read_json_rows(const ev_text *text, const ev_read_options *options,
                           .source = &in,
                           .read = read_row}};
     ev_table *table = NULL;
-    if (collect_names(&in, error)) {
+    if (collect_names(&in, error) && warn_of_other_members(document, options->warnings, error)) {
         in.spelled_rows = 2 * ev_batch_rows(&in.rows);
         in.spellings = EV_NEW(ev_spelling, in.spelled_rows * in.rows.names.count, error);
         table = in.spellings ? ev_rows_to_table(&in.rows, options, error) : NULL;

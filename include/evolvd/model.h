@@ -36,7 +36,7 @@ void ev_model_free(ev_model *model);
 /* For a `body` of {"max_terms": n}, publishes the largest of a model's smaller candidates that has
  * at most n terms, with its own metrics, curves, operating points and smaller candidates. The
  * members of `origin` replace those of the first model's. EV_ERR_INVALID lists the sizes if none
- * fits, or if the model itself does. `out` starts as {0}, and is left so on failure. */
+ * fits. `out` starts as {0}, and is left so on failure, or if the model itself fits. */
 bool ev_publish_smaller(const ev_model *model, ev_bytes smaller, const json_t *body,
                         const json_t *origin, ev_published *out, ev_error *error);
 

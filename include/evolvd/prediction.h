@@ -10,9 +10,9 @@ typedef struct ev_prediction ev_prediction;
 
 typedef enum ev_format { EV_FORMAT_JSON, EV_FORMAT_CSV } ev_format;
 
-/* Checks at submission, from `columns` (ev_table_describe) alone, that a table has the model's
- * inputs and the columns to keep, and that the model can explain if asked to. */
-bool ev_prediction_check(const ev_model *model, const json_t *columns, const json_t *options,
+/* Checks at submission that a table has the model's inputs and the columns to keep, and that the
+ * model can explain if asked to. It reads the table only if its description lacks a column. */
+bool ev_prediction_check(const ev_model *model, const ev_source *source, const json_t *options,
                          ev_error *error);
 
 /* Reads the rows. `options` is a parsed request to predict, or from ev_request_parse_options;

@@ -9,7 +9,7 @@
 typedef struct ev_source {
     ev_bytes bytes;
     const json_t *overrides; /* from ev_table_parse_overrides, or NULL */
-    const json_t *columns;   /* from ev_table_describe; only training and its checks need it */
+    const json_t *columns;   /* from ev_table_describe; only training and the checks need it */
 } ev_source;
 
 /* The tables of a request to train. The last two are NULL unless that field is a dataset's id. */
@@ -25,6 +25,9 @@ json_t *ev_learners_describe(ev_error *error);
 
 /* EV_ERR_INVALID, with the nearest name, if there is none. */
 const ev_learner *ev_learner_find(const char *name, ev_error *error);
+
+/* Of a request of either kind. */
+bool ev_request_has_field(const char *name);
 
 /* Gives each text of a form or query the type of the request's field with that name. A list may be
  * JSON or comma-separated. Values that are not text, and names that are unknown, pass unchanged. */

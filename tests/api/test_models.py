@@ -176,7 +176,8 @@ def test_a_smaller_model_is_a_new_model(daemon, params):
     rows = [{**row, "class": f"{row['class']} {row['z'] > 0}"} for row in NEW]
     model = fit(daemon, rows, params)
     first = daemon.get(model).json()
-    daemon.post(f"{model}/smaller", {"max_terms": 100000}).error(422, "invalid_parameter")
+    assert daemon.post(f"{model}/smaller", {"max_terms": size(first)}).json(200) == first
+    daemon.post(f"{model}/smaller", {"max_terms": -1}).error(422, "invalid_parameter")
     reply = daemon.post(f"{model}/smaller", {"max_terms": size(first) - 1})
     smaller = reply.json(201)
     assert smaller["parent"] == first["id"] != smaller["id"] and size(smaller) < size(first)

@@ -139,10 +139,10 @@ TEST(a_missing_column_is_named) {
     assert_null(ev_prediction_open(trained.model, &source, NULL, NULL, &error));
     assert_int_equal(error.code, EV_ERR_MISSING_COLUMN);
     assert_string_equal(error.column, "b");
-    assert_false(ev_prediction_check(trained.model, source.columns, NULL, &error));
+    assert_false(ev_prediction_check(trained.model, &source, NULL, &error));
     assert_string_equal(error.column, "b");
     json_t *options = fixture_json("{'keep': ['id']}");
-    assert_false(ev_prediction_check(trained.model, source.columns, options, &error));
+    assert_false(ev_prediction_check(trained.model, &source, options, &error));
     assert_string_equal(error.field, "keep");
     json_decref(options);
     fixture_source_free(&source);

@@ -84,7 +84,8 @@ static bool take(const toy_trained *from, int max_terms, toy_trained *out, ev_er
     json_t *origin = fixture_json("{'created_at': 'now'}");
     *out = (toy_trained){0};
     if (ev_publish_smaller(from->model, ev_buffer_bytes(&from->published.smaller), body, origin,
-                           &out->published, error)) {
+                           &out->published, error) &&
+        out->published.description) {
         out->model = ev_model_load(ev_buffer_bytes(&out->published.model), error);
     }
     json_decref(body);

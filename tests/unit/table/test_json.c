@@ -1,7 +1,7 @@
 #include "tables.h"
 
 TEST(null_and_absent_keys_are_missing_cells) {
-    const char *expected = "x=0.1|~|3 y=<a>|~|~ z=~|<true>|~";
+    const char *expected = "x=0.1|~|3 y=<a>|~|~ z=~|<true>|~ !ignored_members";
     expect_table(
         (reading){.text = "[{\"x\":0.1,\"y\":\"a\"},{\"x\":null,\"z\":true},{\"x\":\"3\"}]"},
         expected);
