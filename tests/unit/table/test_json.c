@@ -1,13 +1,12 @@
 #include "tables.h"
 
 TEST(null_and_absent_keys_are_missing_cells) {
-    const char *expected = "x=0.1|~|3 y=<a>|~|~ z=~|<true>|~ !ignored_members";
     expect_table(
         (reading){.text = "[{\"x\":0.1,\"y\":\"a\"},{\"x\":null,\"z\":true},{\"x\":\"3\"}]"},
-        expected);
+        "x=0.1|~|3 y=<a>|~|~ z=~|<true>|~");
     expect_table((reading){.text = " {\"keep\":1,\"rows\":[{\"x\":0.1,\"y\":\"a\"},{\"z\":true},"
                                    "{\"x\":3,\"y\":\"\"}]}"},
-                 expected);
+                 "x=0.1|~|3 y=<a>|~|~ z=~|<true>|~ !ignored_members");
 }
 
 TEST(literals_match_the_levels_that_a_csv_wrote) {
