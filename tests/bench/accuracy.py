@@ -56,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seeds", nargs="+", type=int, default=[1, 2, 3], metavar="SEED", help="default: 1 2 3")
     add("--device", default="auto", help="cpu, cuda, cuda:N or auto")
     add("--params", type=json.loads, default={}, help="a JSON object that overrides the preset's")
+    add("--tuning", action="store_true", help="score a fifth of each training file, not its test")
     add("--url", help="a running daemon, instead of starting $EVOLVD_BINARY")
     add("--peers", action="store_true", help="also fit scikit-learn and LightGBM")
     add("--json", type=Path, metavar="FILE", help="write each fit's figures here as it ends")
@@ -107,7 +108,7 @@ def fit_setting(
         params["max_terms"] = setting.terms_per_class * count_classes(table)
     request = {
         "dataset": client.upload(table_file(table, "train").read_bytes()),
-        "test": client.upload(table_file(table, "test").read_bytes()),
+        "test": 0.2 if arguments.tuning else client.upload(table_file(table, "test").read_bytes()),
         "target": target_of(table),
         "task": "regression" if table in REGRESSION else "classification",
         "device": arguments.device,
