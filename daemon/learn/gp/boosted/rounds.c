@@ -16,8 +16,12 @@ static const double dropout_ladder[] = {0, 0.1, 0.25};
 static const double blur_ladder[] = {0, 0.3, 0.5};
 enum { LEVELS = 3, MOST_BLURRED_ROWS = 10000, MOST_BLURRED_VALUES = 1 << 22 };
 
-/* Rounds without gain that end a fit: large rounds are dear, and less often flukes. */
-enum { PATIENCE = 4, LARGE_PATIENCE = 2, LARGE_TERMS = 200, BLIND_ROUNDS = 3 };
+/* Rounds without gain that end a fit, by the best round's size: larger rounds are dearer, and less
+ * often flukes. With no rows to judge by, a fit has a fixed few. */
+static const struct {
+    size_t from_terms, rounds;
+} patience[] = {{400, 2}, {100, 3}, {30, 5}, {0, 8}};
+enum { BLIND_ROUNDS = 3 };
 
 static void begin_round(ev_boost_fit *fit, size_t new_terms) {
     ev_boost_progress *progress = &fit->progress;
@@ -121,7 +125,7 @@ static void record_round(ev_boost_fit *fit, double loss) {
         progress->best_noise = progress->noise;
     }
     progress->stalled = !blind && loss > progress->last_loss * (1 - stalled_share);
-    progress->last_loss = loss;
+    progress->last_loss = blind ? INFINITY : loss;
     progress->round++;
 }
 
@@ -130,8 +134,12 @@ static bool has_converged(const ev_boost_fit *fit) {
     if (fit->held_out_source == EV_HELD_OUT_TRAINING) {
         return progress->round >= BLIND_ROUNDS;
     }
-    size_t patience = progress->round_terms >= LARGE_TERMS ? LARGE_PATIENCE : PATIENCE;
-    return progress->round == EV_MOST_ROUNDS || progress->round > progress->best_round + patience;
+    size_t row = 0;
+    while (fit->paths[0].snapshots[progress->best_round].count < patience[row].from_terms) {
+        row++;
+    }
+    return progress->round == EV_MOST_ROUNDS ||
+           progress->round > progress->best_round + patience[row].rounds;
 }
 
 /* Goes back to the best round, and from there to a refit or to the end. */

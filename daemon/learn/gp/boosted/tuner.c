@@ -32,8 +32,9 @@ static const double sparse_from = 0.7;
 static const double idle_operator = 0.02;
 static const double small_weight = 0.03;
 
-/* The figures above are for log-odds. This much of a regression's deviation matters as much. */
-static const double regression_unit = 0.1;
+/* The figures above are for log-odds. In a regression, this share of the residuals' deviation
+ * matters as much as one. */
+static const double regression_unit = 0.25;
 
 typedef struct moments {
     float mean;
@@ -45,6 +46,7 @@ struct ev_tuner {
     const ev_tune_kernels *kernels;
     ev_batches batches;
     double unit;
+    double penalty_share; /* of each row, with a regression's loss as a normal log-likelihood */
     size_t steps;
     size_t sparse_step;
 
@@ -105,7 +107,10 @@ ev_tuner *ev_tuner_open(ev_tuning_problem problem, ev_bytes saved, ev_error *err
     }
     tuner->problem = problem;
     tuner->kernels = ev_tune_kernels_for_host();
-    tuner->unit = problem.objective->class_count > 0 ? 1 : regression_unit;
+    bool classes = problem.objective->class_count > 0;
+    double variance = classes ? 1 : fmax(1e-6, fmin(1, problem.residual_variance));
+    tuner->unit = classes ? 1 : regression_unit * sqrt(variance);
+    tuner->penalty_share = variance / (double)problem.rows->examples;
     double steps = fewest_steps + steps_per_root_batch * sqrt((double)problem.rows->batches);
     tuner->steps = (size_t)(problem.effort * fmin(steps, most_steps));
     tuner->sparse_step = (size_t)(sparse_from * (double)tuner->steps);
@@ -155,9 +160,8 @@ static inline void descend_along(float *parameter, moments *state, float slope, 
 
 static void update_weights(const ev_tuner *tuner, float *restrict weights, const float *slopes,
                            moments *restrict states) {
-    double per_row = 1 / (double)tuner->problem.rows->examples;
-    float l1 = (float)(tuner->problem.settings->l1 * per_row);
-    float l2 = (float)(tuner->problem.settings->l2 * per_row);
+    float l1 = (float)(tuner->problem.settings->l1 * tuner->penalty_share);
+    float l2 = (float)(tuner->problem.settings->l2 * tuner->penalty_share);
     float least = tuner->step >= tuner->sparse_step ? (float)(small_weight * tuner->unit) : 0;
     float rate = tuner->rate * (float)tuner->unit;
     for (size_t output = 0; output < tuner->sum.outputs; output++) {
@@ -172,8 +176,7 @@ static void update_weights(const ev_tuner *tuner, float *restrict weights, const
 
 static void update_constants(const ev_tuner *tuner, ev_term *term, const float *slopes,
                              moments *states) {
-    float decay = (float)(inner_penalty * tuner->problem.settings->l2 /
-                          (double)tuner->problem.rows->examples);
+    float decay = (float)(inner_penalty * tuner->problem.settings->l2 * tuner->penalty_share);
     size_t root = term->length - 1;
     for (size_t i = 0; i < root; i++) {
         ev_term_node *node = &term->nodes[i];
