@@ -87,10 +87,10 @@ static const struct {
     {"population", ONLY(BOOSTED), "96"},
     {"generations", ONLY(BOOSTED), "10"},
     {"max_nodes", ONLY(BOOSTED), "31"},
-    {"max_terms", ONLY(BOOSTED), "2000"},
+    {"max_terms", ONLY(BOOSTED), "1500"},
     {"functions", ONLY(BOOSTED),
      "[\"add\", \"sub\", \"mul\", \"min\", \"max\", \"abs\", \"square\", \"log\", \"tanh\"]"},
-    {"l1", ONLY(BOOSTED), "0.1"},
+    {"l1", ONLY(BOOSTED), "0.3"},
     {"l2", ONLY(BOOSTED), "1"},
     {"refit", ONLY(BOOSTED), "true"},
 

@@ -169,7 +169,7 @@ static void *task_open(void *state, size_t index, ev_bytes saved, ev_error *erro
                                      &path->rows,
                                      &path->sum,
                                      ev_boost_trial_noise(fit, index / paths),
- fit->progress.last_loss,
+                                     fit->progress.last_loss,
                                      fit->progress.refitting ? refit_effort : 1,
                                      ev_derive_seed(seed, index % paths)};
         work->tuner = ev_tuner_open(problem, saved, error);

@@ -8,7 +8,6 @@ static const double ridge = 1;
 
 /* Even a small table is only sampled, so that searches differ. Once most rows are right, a sample
  * stays smaller still: no row's chance is more than `most_boost` times its importance. */
-static const double sample_rows = 4096;
 static const double sample_share = 0.7;
 static const double most_boost = 30;
 
@@ -67,9 +66,9 @@ static float find_boost(const ev_residuals *residuals, double wanted) {
     return boost;
 }
 
-void ev_residuals_sample(const ev_residuals *residuals, ev_random *random,
+void ev_residuals_sample(const ev_residuals *residuals, size_t most_rows, ev_random *random,
                          ev_residual_sample *sample) {
-    double wanted = fmin(sample_rows, sample_share * (double)residuals->count);
+    double wanted = fmin((double)most_rows, sample_share * (double)residuals->count);
     float boost = find_boost(residuals, wanted);
     double magnitude = 0;
     sample->count = 0;

@@ -26,7 +26,7 @@ typedef struct ev_residual_sample {
     double fixed_point; /* the integer that stands for 1 */
 } ev_residual_sample;
 
-void ev_residuals_sample(const ev_residuals *residuals, ev_random *random,
+void ev_residuals_sample(const ev_residuals *residuals, size_t most_rows, ev_random *random,
                          ev_residual_sample *sample);
 
 /* The Newton step for adding weight * (term - centre) to the output's score. */

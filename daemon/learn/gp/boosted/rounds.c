@@ -20,7 +20,7 @@ enum { LEVELS = 3, MOST_BLURRED_ROWS = 10000, MOST_BLURRED_VALUES = 1 << 22 };
  * often flukes. With no rows to judge by, a fit has a fixed few. */
 static const struct {
     size_t from_terms, rounds;
-} patience[] = {{400, 2}, {100, 3}, {30, 5}, {0, 8}};
+} patience[] = {{400, 2}, {200, 3}, {100, 5}, {0, 7}};
 enum { BLIND_ROUNDS = 3 };
 
 static void begin_round(ev_boost_fit *fit, size_t new_terms) {

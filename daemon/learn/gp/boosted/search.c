@@ -12,8 +12,11 @@
 
 enum { ELITE = 24, FINALISTS = 6 };
 
+/* What a large model has left to find is faint, and takes a larger sample to tell from chance. */
+enum { FIRST_ROWS = 4096, ROWS_PER_TERM = 12, MOST_ROWS = EV_SAMPLE_MAX_ROWS * 15 / 16 };
+
 /* A node must add this share to the gain. */
-static const double node_price = 0.02;
+static const double node_price = 0.04;
 
 /* The first population: this share is parts of the model's terms, and each feature has this chance
  * of being in it, so that searches on the same residuals start differently. */
@@ -130,7 +133,8 @@ ev_term_search *ev_term_search_open(ev_search_problem problem, ev_bytes saved, e
         return NULL;
     }
     ev_random random = ev_random_stream(problem.seed, 0);
-    ev_residuals_sample(&search->residuals, &random, &search->sample);
+    size_t rows = ev_min_size(FIRST_ROWS + ROWS_PER_TERM * problem.sum->count, MOST_ROWS);
+    ev_residuals_sample(&search->residuals, rows, &random, &search->sample);
     search->breeder = (ev_breeder){problem.vocabulary, random, &problem.rows->search->matrix,
                                    search->sample.rows, search->sample.count};
     if (saved.size > 0 && !restore(search, saved, error)) {

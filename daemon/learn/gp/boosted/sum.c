@@ -48,7 +48,8 @@ bool ev_sum_append(ev_sum *sum, const ev_term *term, ev_error *error) {
     return true;
 }
 
-/* Hands a bare feature's weights to the same feature among the first `count` terms, if it is there. */
+/* Hands a bare feature's weights to the same feature among the first `count` terms, if it is there.
+ */
 static void merge_feature(ev_sum *sum, size_t term, size_t count) {
     const ev_term_node *leaf = sum->terms[term].nodes;
     for (size_t other = 0; sum->terms[term].length == 1 && other < count; other++) {

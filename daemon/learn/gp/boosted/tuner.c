@@ -1,5 +1,5 @@
 /* Threads share out the terms, not the rows: each term's parameters then have one writer, and the
- * only sum across threads is of partial scores, over groups that the number of terms alone fixes.
+ * only sum across threads is of partial scores, over groups that the terms alone fix.
  */
 #include "learn/gp/boosted/tuner.h"
 
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_GROUPS = 16, GROUP_TERMS = 8, CONSTANTS = 2 * EV_TERM_MAX_NODES };
+enum { MOST_GROUPS = 16, GROUP_WORK = 200, CONSTANTS = 2 * EV_TERM_MAX_NODES };
 
 /* The number of steps grows with the square root of the number of batches. */
 static const double fewest_steps = 150;
@@ -24,7 +24,7 @@ static const float momentum = 0.9F;
 static const float variance_memory = 0.99F;
 
 /* The penalty on the scales inside terms, as a share of `l2`. */
-static const double inner_penalty = 0.5;
+static const double inner_penalty = 1;
 
 /* At this share of the steps, idle operators are cut, and small weights become zero for good. The
  * remaining steps repair the harm. */
@@ -55,6 +55,7 @@ struct ev_tuner {
     moments *moments; /* for each term, its constants and then its weights; last, the intercepts */
 
     size_t groups;
+    size_t group_starts[MOST_GROUPS + 1];
     float *partial_scores; /* a batch of scores for each group */
     float *by_weight;      /* the same room, which keeps the groups off each other's cache lines */
     float *slopes;
@@ -85,6 +86,9 @@ static bool restore(ev_tuner *tuner, ev_bytes saved, ev_error *error) {
                  : !ev_sum_copy(problem->start, &tuner->sum, error)) {
         return false;
     }
+    if (tuner->sum.count != problem->start->count) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "a saved tuning is of another model");
+    }
     tuner->moments = EV_NEW(moments, moment_count(tuner), error);
     return tuner->moments &&
            (!resuming ||
@@ -92,8 +96,31 @@ static bool restore(ev_tuner *tuner, ev_bytes saved, ev_error *error) {
              ev_bytes_take(&saved, tuner->moments, moment_count(tuner) * sizeof(moments), error)));
 }
 
+/* In nodes: four weights take about as long as one. */
+static size_t work_of(const ev_sum *sum, size_t term) {
+    return sum->terms[term].length + 1 + sum->outputs / 4;
+}
+
+/* By the terms as they were at the start, so that a resumed tuning has the same groups. */
+static void divide_terms(ev_tuner *tuner) {
+    const ev_sum *sum = tuner->problem.start;
+    size_t total = 0;
+    for (size_t term = 0; term < sum->count; term++) {
+        total += work_of(sum, term);
+    }
+    tuner->groups = ev_min_size(MOST_GROUPS, 1 + total / GROUP_WORK);
+    size_t term = 0;
+    size_t done = 0;
+    for (size_t group = 1; group <= tuner->groups; group++) {
+        while (done < total * group / tuner->groups) {
+            done += work_of(sum, term++);
+        }
+        tuner->group_starts[group] = term;
+    }
+}
+
 static bool make_room(ev_tuner *tuner, ev_error *error) {
-    tuner->groups = ev_min_size(MOST_GROUPS, 1 + tuner->sum.count / GROUP_TERMS);
+    divide_terms(tuner);
     tuner->partial_scores = EV_NEW(float, tuner->groups *batch_size(tuner), error);
     tuner->by_weight = EV_NEW(float, tuner->groups *batch_size(tuner), error);
     tuner->slopes = EV_NEW(float, batch_size(tuner), error);
@@ -222,8 +249,7 @@ static bool pass_group(void *context, size_t group, ev_error *error) {
     const ev_sum *sum = &tuner->sum;
     float *scores = tuner->partial_scores + group * batch_size(tuner);
     memset(scores, 0, batch_size(tuner) * sizeof *scores);
-    size_t end = (group + 1) * sum->count / tuner->groups;
-    for (size_t term = group * sum->count / tuner->groups; term < end; term++) {
+    for (size_t term = tuner->group_starts[group]; term < tuner->group_starts[group + 1]; term++) {
         if (tuner->learns) {
             learn_term(tuner, term, tuner->by_weight + group * batch_size(tuner));
         }

@@ -14,7 +14,7 @@ typedef struct ev_tuning_problem {
     const ev_sum *start;
     ev_noise noise;
     double residual_variance; /* of a regression, as far as it is known */
-    double effort; /* 1 for an ordinary round */
+    double effort;            /* 1 for an ordinary round */
     uint64_t seed;
 } ev_tuning_problem;
 
