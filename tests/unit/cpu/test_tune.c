@@ -52,8 +52,6 @@ static const ev_tune_kernels *kernels_at(unsigned level) {
     return ev_tune_kernels_for_host();
 }
 
-#define EACH_LEVEL(level) for (unsigned level = 0; (level) <= EV_SIMD_AVX512; (level)++)
-
 /* `nudge` is added to one constant, counted as `differentiate` counts them. */
 static double reference(const ev_term *term, const ev_batch *batch, size_t row, size_t constant,
                         double nudge) {
@@ -120,7 +118,7 @@ static void assert_same_bits(const void *a, const void *b, size_t size) {
 /* Also fails unless every level gives the same bits. The scores start as `slopes`. */
 static term_results run_term(const ev_term *term, const ev_batch *batch) {
     term_results results[EV_SIMD_AVX512 + 1] = {0};
-    EACH_LEVEL(level) {
+    for (unsigned level = 0; level <= EV_SIMD_AVX512; level++) {
         const ev_tune_kernels *kernels = kernels_at(level);
         term_results *out = &results[level];
         memcpy(out->scores, slopes, sizeof slopes);
@@ -197,7 +195,7 @@ TEST(totals_add_parts_to_the_intercepts) {
     enum { PARTS = 4 };
     static float parts[PARTS * SCORES];
     fill_normal(parts, EV_COUNT_OF(parts), 3, 3);
-    EACH_LEVEL(level) {
+    for (unsigned level = 0; level <= EV_SIMD_AVX512; level++) {
         for (size_t count = 0; count <= PARTS; count++) {
             float scores[SCORES];
             kernels_at(level)->total(weights, OUTPUTS, parts, count, scores);
@@ -227,7 +225,7 @@ TEST(probabilities_are_a_softmax_even_of_huge_scores) {
     scores[1] = -1e30F;
     for (size_t outputs = 1; outputs <= OUTPUTS; outputs++) {
         float got[EV_SIMD_AVX512 + 1][SCORES];
-        EACH_LEVEL(level) {
+        for (unsigned level = 0; level <= EV_SIMD_AVX512; level++) {
             memcpy(got[level], scores, sizeof scores);
             kernels_at(level)->probabilities(got[level], outputs);
             assert_same_bits(got[level], got[0], sizeof scores);
@@ -247,7 +245,7 @@ typedef struct miss_results {
 
 static miss_results run_misses(const float *answers, size_t outputs, const float *values) {
     miss_results results[EV_SIMD_AVX512 + 1] = {0};
-    EACH_LEVEL(level) {
+    for (unsigned level = 0; level <= EV_SIMD_AVX512; level++) {
         miss_results *out = &results[level];
         memcpy(out->misses, values, outputs * EV_BATCH_ROWS * sizeof *values);
         kernels_at(level)->misses(answers, factors, outputs, out->misses, out->totals);

@@ -46,7 +46,7 @@ static void fill_answers(const ev_examples *examples, const ev_objective *object
     for (size_t row = 0; row < distinct; row++) {
         mean_weight += fitting_weight(examples, objective, row) / (double)distinct;
     }
-    for (size_t i = 0; i < rows->count; i++) {
+    for (size_t i = 0; distinct > 0 && i < rows->count; i++) {
         size_t row = rows->search->source_rows[i];
         size_t copies = rows->count / distinct + (row < rows->count % distinct);
         double weight =
@@ -73,14 +73,15 @@ bool ev_boost_rows_create(const ev_features *features, const ev_examples *exampl
                             .labels = EV_NEW(int32_t, count, error),
                             .weights = EV_NEW(float, count, error)};
     size_t *picks = EV_NEW(size_t, count, error);
-    if (picks && rows->answers && rows->labels && rows->weights) {
+    bool ok = picks && rows->answers && rows->labels && rows->weights;
+    if (ok) {
         for (size_t i = 0; i < count; i++) {
             picks[i] = i % distinct;
         }
         rows->search = ev_search_rows_create(features, examples, 0, picks, count, seed, error);
     }
     free(picks);
-    if (!rows->search) {
+    if (!ok || !rows->search) {
         ev_boost_rows_free(rows);
         return false;
     }

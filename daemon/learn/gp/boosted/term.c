@@ -70,7 +70,7 @@ size_t ev_term_size(const ev_term *term, ev_vocabulary vocabulary) {
     return size;
 }
 
-/* Writes to `formula` if there is one, otherwise to `genes`. */
+/* Writes to `genes` if there are any, otherwise to `formula`. */
 typedef struct folder {
     const ev_term *term;
     ev_vocabulary vocabulary;
@@ -80,7 +80,7 @@ typedef struct folder {
 } folder;
 
 static void emit_op(folder *out, uint32_t op) {
-    if (out->formula) {
+    if (!out->genes) {
         ev_formula_push_op(out->formula, (ev_op)op);
     } else {
         out->genes[out->length++] = (ev_gene){.op = op};
@@ -89,7 +89,7 @@ static void emit_op(folder *out, uint32_t op) {
 
 /* Applies `op` to what was last written, whose typical value is `*typical`, and a constant. */
 static void emit_with_constant(folder *out, uint32_t op, double constant, double *typical) {
-    if (out->formula) {
+    if (!out->genes) {
         ev_formula_push_constant(out->formula, constant);
     } else {
         out->genes[out->length++] = (ev_gene){.op = EV_OP_CONSTANT, .constant = (float)constant};
@@ -100,7 +100,7 @@ static void emit_with_constant(folder *out, uint32_t op, double constant, double
 
 /* `gain` is how far the score moves when the constant moves by 1. */
 static double short_offset(const folder *out, double offset, double gain) {
-    if (!out->formula) {
+    if (out->genes) {
         return offset;
     }
     double digits = floor(log10(fabs(offset))) - floor(log10(constant_tolerance / fabs(gain))) + 1;
@@ -110,7 +110,7 @@ static double short_offset(const folder *out, double offset, double gain) {
 /* Multiplies what was last written by about `factor`. Returns what rounding took from its typical
  * value, which is much for a column far from zero, so that an offset can put it back. */
 static double emit_multiplier(folder *out, double factor, double *typical) {
-    double written = out->formula ? ev_round_digits(factor, MULTIPLIER_DIGITS) : factor;
+    double written = out->genes ? factor : ev_round_digits(factor, MULTIPLIER_DIGITS);
     double lost = (factor - written) * *typical;
     emit_with_constant(out, EV_OP_MUL, written, typical);
     if (out->formula && !out->formula->failed) {
@@ -156,7 +156,7 @@ static uint32_t orient_extreme(folder *out, uint32_t op, ev_folded *left) {
 static ev_folded fold(folder *out, size_t index, double gain);
 
 static ev_folded fold_feature(folder *out, uint32_t index) {
-    if (!out->formula) {
+    if (out->genes) {
         out->genes[out->length++] = (ev_gene){.op = EV_OP_FEATURE, .feature = index};
         return (ev_folded){1, 0, 0};
     }
