@@ -142,6 +142,13 @@ static bool weigh_classes(ev_prepared *prepared, ev_error *error) {
                                    error);
 }
 
+static bool complete_params(ev_prepared *prepared, ev_error *error) {
+    json_t *params =
+        ev_params_resolve(prepared->learner, json_object_get(prepared->request, "params"),
+                          &prepared->signature, error);
+    return params && ev_json_set(prepared->request, "params", params, error);
+}
+
 ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t *warnings,
                         ev_error *error) {
     ev_prepared *prepared = EV_NEW(ev_prepared, 1, error);
@@ -149,13 +156,15 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
         return NULL;
     }
     ev_training *training = &prepared->training;
-    training->seed = (uint64_t)json_integer_value(json_object_get(request, "seed"));
-    prepared->request = ev_json_checked(json_deep_copy(request), error);
+    /* Completed again, since the release that queued it may have had fewer fields. */
+    prepared->request = ev_request_parse(request, error);
+    training->seed = (uint64_t)json_integer_value(json_object_get(prepared->request, "seed"));
     prepared->learner = ev_learner_find(ev_member_text(request, "learner"), error);
     const json_t *missing = ev_member(sources->dataset->overrides, "missing");
     prepared->missing = missing ? ev_json_checked(json_deep_copy(missing), error) : NULL;
     if (!prepared->request || !prepared->learner || (missing && !prepared->missing) ||
         !read_training(prepared, sources->dataset, warnings, error) ||
+        !complete_params(prepared, error) ||
         !hold_out(prepared, sources->test, true, warnings, error) ||
         !hold_out(prepared, sources->validation, false, warnings, error) ||
         !weigh_classes(prepared, error)) {

@@ -207,6 +207,18 @@ def test_the_queue_outlasts_a_disk_that_takes_nothing(launch, endless):
     until(lambda: all(job["done"] for job in daemon.get("/jobs").json()["items"]))
 
 
+def test_a_queued_request_gains_the_fields_of_a_later_release(launch, endless, params):
+    daemon = launch("--max-running-jobs", "1")
+    blocker = endless(daemon)
+    old, new = (submit(daemon, params) for _ in range(2))
+    daemon.stop()
+    fewer = "json_remove(request, '$.seed', '$.task', '$.params.max_nodes', '$.params.functions')"
+    sql(daemon, f"UPDATE jobs SET request = {fewer} WHERE id = ?", old)
+    daemon.start()
+    daemon.post(f"/jobs/{blocker}/cancel").json()
+    assert essence(daemon, daemon.succeed(old)) == essence(daemon, daemon.succeed(new))
+
+
 def test_a_newer_schema_is_refused_untouched(launch):
     daemon = launch()
     daemon.stop()
