@@ -40,10 +40,17 @@ static bool read_json(const ev_call *call, submission *job, ev_error *error) {
     return ok;
 }
 
-static bool read_given(const ev_call *call, submission *job, ev_error *error) {
+static bool read_given(ev_call *call, submission *job, ev_error *error) {
     if (!ev_form_read(call, &job->form, error)) {
         return false;
     }
+    /* It belongs in the query, but is easily sent with the form's other fields. */
+    json_t *wait = json_object_get(job->form.fields, "wait");
+    if (wait && !(ev_json_set(call->query, "wait", json_incref(wait), error) &&
+                  ev_call_read_wait(call, error))) {
+        return false;
+    }
+    json_object_del(job->form.fields, "wait");
     job->overrides = ev_fields_take_overrides(job->form.fields, error);
     job->given = job->overrides ? ev_request_from_form(job->form.fields, error) : NULL;
     if (!job->given || ev_call_is_multipart(call)) {

@@ -11,6 +11,11 @@ json_t *ev_json_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+json_t *ev_json_amount(double amount) {
+    bool whole = fabs(amount) < 0x1p53 && amount == floor(amount);
+    return whole ? json_integer((json_int_t)amount) : ev_json_number(amount);
+}
+
 static json_t *extended(json_t *array, json_t *item) {
     if (json_array_append_new(array, item) != 0) {
         json_decref(array);

@@ -34,15 +34,11 @@ void ev_blob_begin(ev_buffer *out) {
     EV_BUFFER_PUT(out, blank);
 }
 
-void ev_blob_put(ev_buffer *out, ev_bytes part) {
-    uint64_t size = part.size;
-    EV_BUFFER_PUT(out, size);
-    ev_buffer_append(out, part.data, part.size);
-}
-
 void ev_blob_move(ev_buffer *out, ev_buffer *part) {
     out->failed = out->failed || part->failed;
-    ev_blob_put(out, ev_buffer_bytes(part));
+    uint64_t size = part->size;
+    EV_BUFFER_PUT(out, size);
+    ev_buffer_append(out, part->data, part->size);
     ev_buffer_free(part);
 }
 

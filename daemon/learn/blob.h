@@ -9,7 +9,6 @@ typedef enum ev_blob_kind { EV_BLOB_MODEL, EV_BLOB_SCORES, EV_BLOB_SMALLER } ev_
 
 /* A blob fills its buffer, which starts empty. */
 void ev_blob_begin(ev_buffer *out);
-void ev_blob_put(ev_buffer *out, ev_bytes part);
 void ev_blob_put_json(ev_buffer *out, const json_t *value);
 void ev_blob_end(ev_buffer *out, ev_blob_kind kind);
 

@@ -200,6 +200,19 @@ static void take_groups(ev_column *column, size_t rows, ev_examples *examples) {
     }
 }
 
+/* Text sorts as dates do only if the year comes first. */
+static bool warn_of_text_order(const reading *state, const ev_field *field, ev_error *error) {
+    for (size_t i = 0; i < field->level_count; i++) {
+        if (strspn(field->levels[i], "0123456789") < 4) {
+            return ev_warn(state->read->warnings, error, "ordered_as_text", field->name,
+                           "order_by sorts cells such as \"%s\" as text; write dates with the year "
+                           "first, as in 2024-01-31",
+                           field->levels[i]);
+        }
+    }
+    return true;
+}
+
 static bool take_order(const reading *state, ev_labelled *out, ev_error *error) {
     ev_column *column = state->roles[EV_ORDER];
     size_t rows = state->table->rows;
@@ -218,7 +231,7 @@ static bool take_order(const reading *state, ev_labelled *out, ev_error *error) 
         order[row] = out->unusable[row] ? 0 : (double)ranks[column->codes[row]];
     }
     free(ranks);
-    return order != NULL;
+    return order && warn_of_text_order(state, &column->field, error);
 }
 
 static bool take_roles(const reading *state, const ev_signature *signature, ev_labelled *out,

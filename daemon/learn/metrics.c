@@ -198,11 +198,6 @@ static json_t *macro_average(const class_figures *all, class_figure figure) {
     return ev_json_number(value_of(mean));
 }
 
-json_t *ev_json_amount(double amount) {
-    bool whole = fabs(amount) < 0x1p53 && amount == floor(amount);
-    return whole ? json_integer((json_int_t)amount) : ev_json_number(amount);
-}
-
 json_t *ev_confusion_to_json(const double *confusion, size_t class_count, ev_error *error) {
     json_t *matrix = json_array();
     bool ok = true;

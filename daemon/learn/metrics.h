@@ -47,8 +47,7 @@ json_t *ev_calibration(const ev_scored_rows *scored, size_t class_index, ev_erro
 /* The ROC curve of one class's probability against all other rows. */
 bool ev_class_roc(const ev_scored_rows *scored, size_t class_index, ev_roc *roc, ev_error *error);
 
-/* An integer if `amount` is whole, as sums of rows without weights are; and a matrix of them. */
-json_t *ev_json_amount(double amount);
+/* [true][predicted], with whole amounts as integers. */
 json_t *ev_confusion_to_json(const double *confusion, size_t class_count, ev_error *error);
 
 #endif

@@ -3,7 +3,6 @@
 #include "evolvd/json.h"
 #include "evolvd/suggest.h"
 #include "evolvd/text.h"
-#include "learn/metrics.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -214,26 +213,40 @@ static json_t *default_of(const ev_param *param) {
     return json_loads(param->fallback ? param->fallback : "null", JSON_DECODE_ANY, NULL);
 }
 
+/* An id may look like a number, but not like a short one, and has no decimal point. */
+static json_t *share_or_id(const char *text) {
+    char *end = NULL;
+    double share = strtod(text, &end);
+    bool is_number = *end == '\0' && isfinite(share) && (strchr(text, '.') || strlen(text) <= 6);
+    return is_number ? ev_json_amount(share) : json_string(text);
+}
+
+/* A copy of the value, or of what it plainly stands for: a list of one, a share, an integer. */
+static json_t *respelled(const ev_param *param, const json_t *value) {
+    if (param->type == EV_PARAM_INTEGER && json_is_real(value) && is_whole(value)) {
+        return json_integer((json_int_t)json_real_value(value));
+    }
+    if (json_string_length(value) == 0) {
+        return json_deep_copy(value);
+    }
+    if (param->type == EV_PARAM_STRINGS || param->type == EV_PARAM_CHOICES) {
+        return json_pack("[s]", json_string_value(value));
+    }
+    return param->type == EV_PARAM_ROWS ? share_or_id(json_string_value(value))
+                                        : json_deep_copy(value);
+}
+
 static json_t *settle(ev_param_table table, const ev_param *param, const json_t *value,
                       ev_error *error) {
     if (!value && param->fallback) {
         return ev_json_checked(default_of(param), error);
     }
-    bool is_list = param->type == EV_PARAM_STRINGS || param->type == EV_PARAM_CHOICES;
-    if (is_list && json_is_string(value)) {
-        json_t *list = ev_json_checked(json_pack("[O]", value), error);
-        json_t *settled = list ? settle(table, param, list, error) : NULL;
-        json_decref(list);
-        return settled;
+    json_t *settled = value ? ev_json_checked(respelled(param, value), error) : NULL;
+    bool ok = settled && suits(param, settled);
+    if (!ok && (settled || !value)) {
+        report_bad_value(table, param, settled, error);
     }
-    if (!value || !suits(param, value)) {
-        report_bad_value(table, param, value, error);
-        return NULL;
-    }
-    bool whole_real = param->type == EV_PARAM_INTEGER && json_is_real(value);
-    return ev_json_checked(whole_real ? json_integer((json_int_t)json_real_value(value))
-                                      : json_deep_copy(value),
-                           error);
+    return ev_json_if(ok, settled);
 }
 
 json_t *ev_params_complete(ev_param_table table, const json_t *given, ev_error *error) {
@@ -264,14 +277,6 @@ json_t *ev_params_resolve(const ev_learner *learner, const json_t *given,
     ev_param_table table = {learner->params, learner->param_count, "params."};
     json_t *params = ev_params_complete(table, given, error);
     return ev_json_if(params && learner->complete_params(params, signature, error), params);
-}
-
-/* An id may look like a number, but not like a short one, and has no decimal point. */
-static json_t *share_or_id(const char *text) {
-    char *end = NULL;
-    double share = strtod(text, &end);
-    bool is_number = *end == '\0' && isfinite(share) && (strchr(text, '.') || strlen(text) <= 6);
-    return is_number ? ev_json_amount(share) : json_string(text);
 }
 
 static json_t *typed_value(const ev_param *param, const char *text) {

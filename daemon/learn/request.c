@@ -54,7 +54,8 @@ static const ev_param train_fields[] = {
     {"order_by", EV_PARAM_STRING, "null", 0, 0, NULL,
      "A column, such as a date; the rows where it is largest are held out."},
     {"validation", EV_PARAM_ROWS, "null", 0, 0, NULL,
-     "Rows that choose but do not fit. By default the learner holds some out; 0 means none."},
+     "Rows that choose but do not fit. By default the learner holds some out; with 0, every row "
+     "fits the model."},
     {"test", EV_PARAM_ROWS, "null", 0, 0, NULL, "Rows that are only scored."},
     {"ranks", EV_PARAM_INTEGER, "1", 1, INFINITY, NULL,
      "Processes to train on; only 1 is offered."},
@@ -168,6 +169,10 @@ static bool check_training_fields(json_t *request, ev_error *error) {
     /* Checked here too, so that a misspelling is reported before any table is read. */
     json_t *params =
         ev_params_complete(params_of(learner), json_object_get(request, "params"), error);
+    if (!params && error->code == EV_ERR_UNKNOWN_FIELD &&
+        ev_param_find(train_table, error->field + strlen(params_of(learner).prefix))) {
+        ev_error_hint(error, "it is a field of the request: put it beside \"params\"");
+    }
     json_decref(params);
     return params != NULL;
 }

@@ -4,6 +4,7 @@
 #include "sched/internal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct training_job {
     ev_prepared *prepared;
@@ -25,15 +26,22 @@ static bool contains(const json_t *array, const json_t *value) {
     return false;
 }
 
+/* A group or an order may as well be text, so doubts about its type do not matter. */
+static bool is_beside_the_point(const json_t *request, const json_t *warning) {
+    const json_t *column = json_object_get(warning, "column");
+    bool sorts = json_equal(column, ev_member(request, "order_by")) ||
+                 json_equal(column, ev_member(request, "group"));
+    return contains(json_object_get(request, "ignore"), column) ||
+           (sorts && strstr(ev_member_text(warning, "code"), "_as_categories"));
+}
+
 /* Whoever sends a table along with the job sees no other reply that could carry its warnings. */
 static bool repeat_warnings(const ev_job *job, const json_t *dataset, ev_error *error) {
     const json_t *warnings = json_object_get(dataset, "warnings");
-    const json_t *ignored = json_object_get(job->request, "ignore");
     bool ok = true;
     for (size_t i = 0; ok && i < json_array_size(warnings); i++) {
         json_t *warning = json_array_get(warnings, i);
-        ok = contains(job->warnings, warning) ||
-             contains(ignored, json_object_get(warning, "column")) ||
+        ok = contains(job->warnings, warning) || is_beside_the_point(job->request, warning) ||
              ev_json_push(job->warnings, json_incref(warning), error);
     }
     return ok;

@@ -181,6 +181,18 @@ static bool names_a_wanted_column(const reader *in) {
     return false;
 }
 
+/* As a model does that was trained on a table with no header. */
+static bool wants_unnamed_columns(const reader *in) {
+    static const char prefix[] = "column_";
+    const ev_read_options *options = in->options;
+    for (size_t i = 0; options->wanted && i < options->wanted_count; i++) {
+        if (strncmp(options->wanted[i].field->name, prefix, strlen(prefix)) != 0) {
+            return false;
+        }
+    }
+    return options->wanted != NULL;
+}
+
 /* Leaves the first record in the reader's cells. */
 static bool choose_header(reader *in, bool *present, ev_error *error) {
     const json_t *given = json_object_get(in->options->overrides, "header");
@@ -194,6 +206,8 @@ static bool choose_header(reader *in, bool *present, ev_error *error) {
     }
     if (!given && guess != EV_HEADER_PRESENT && names_a_wanted_column(in)) {
         guess = EV_HEADER_PRESENT;
+    } else if (guess == EV_HEADER_LIKELY && wants_unnamed_columns(in)) {
+        guess = EV_HEADER_ABSENT;
     }
     *present = guess != EV_HEADER_ABSENT;
     return given || guess == EV_HEADER_PRESENT ||

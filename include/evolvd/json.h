@@ -32,6 +32,8 @@ json_t *ev_json_switch_from_text(const char *text);
 
 /* null for NaN and the infinities, which json_real refuses. */
 json_t *ev_json_number(double value);
+/* An integer if `amount` is whole, as sums of rows without weights are. */
+json_t *ev_json_amount(double amount);
 json_t *ev_json_numbers(const double *values, size_t count);
 json_t *ev_json_strings(char *const *strings, size_t count);
 

@@ -28,7 +28,7 @@ def test_a_request_may_be_in_the_query(daemon):
         daemon.post("/jobs", form={"data": to_csv(ROWS)}, **fields),
         daemon.post("/jobs", dataset=expected["dataset"], **fields),
         daemon.post("/jobs", {**expected, "test": None}, test=0.2, target="class"),
-        daemon.post("/jobs", {**expected, "ignore": "z"}),
+        daemon.post("/jobs", {**expected, "ignore": "z", "test": "0.2"}),
     ):
         assert daemon.succeed(reply.json(202)["id"])["request"] == expected
     assert daemon.post("/jobs", expected, seed=2).error(400, "malformed_request")["field"] == "seed"
@@ -75,3 +75,29 @@ def test_a_label_needs_no_quotes(daemon, kind):
 
 def test_cancelling_takes_wait(daemon, job):
     assert daemon.post(f"/jobs/{job['id']}/cancel", wait=5).json() == job
+
+
+def test_wait_may_be_in_the_form(daemon):
+    form = {"data": to_csv(ROWS), "target": "class", "params": QUICK["ova"], "wait": 60}
+    assert daemon.post("/jobs", form=form).json(202)["state"] == "succeeded"
+
+
+def test_a_field_among_the_parameters_is_sent_to_its_place(daemon):
+    reply = daemon.post("/jobs", {"rows": ROWS, "target": "class", "params": {"seed": 2}})
+    assert "beside" in reply.error(422, "unknown_parameter")["hint"]
+
+
+def test_a_model_of_unnamed_columns_takes_a_row_that_looks_like_names(daemon):
+    dataset = daemon.upload(to_csv(ROWS).split(b"\n", 1)[1])
+    done = daemon.train(dataset=dataset, target="column_4", params=QUICK["ova"])
+    reply = daemon.post(f"/models/{done['result']['model']}/predict", b"1,2,3\n-1,-1,0\n")
+    assert reply.json()["rows"] == 2
+
+
+@pytest.mark.parametrize(
+    ("layout", "warnings"), [("2024-{:02}-{:02}", []), ("{}/{}/2024", ["ordered_as_text"])]
+)
+def test_dates_that_would_be_misordered_get_a_warning(daemon, layout, warnings):
+    rows = [{**row, "day": layout.format(1 + i // 28, 1 + i % 28)} for i, row in enumerate(ROWS)]
+    done = daemon.train(rows=rows, target="class", order_by="day", params=QUICK["ova"])
+    assert [warning["code"] for warning in done["warnings"]] == warnings
