@@ -2,6 +2,7 @@
 
 #include "evolvd/json.h"
 #include "evolvd/model.h"
+#include "evolvd/parallel.h"
 #include "learn/classes.h"
 #include "learn/columns.h"
 #include "learn/params.h"
@@ -51,8 +52,10 @@ static ev_field role_field(const reading *state, const ev_signature *signature, 
 }
 
 ev_table *ev_unlabelled_read(const ev_labelled_read *read, ev_error *error) {
-    ev_read_options options = {read->source->overrides, read->columns, read->column_count,
-                               read->warnings};
+    ev_read_options options = {.overrides = read->source->overrides,
+                               .wanted = read->columns,
+                               .wanted_count = read->column_count,
+                               .warnings = read->warnings};
     json_t *merged = NULL;
     if (read->missing && !ev_member(options.overrides, "missing")) {
         options.overrides = merged =
@@ -356,18 +359,36 @@ ev_examples *ev_examples_read(ev_labelled_read read, const ev_signature *signatu
     return ev_labelled_usable(&rows);
 }
 
-static void *close_up(void *items, size_t item_size, const uint8_t *marks, size_t rows) {
+/* Inline, so that each move has a constant size. */
+static inline void *close_up(void *items, size_t item_size, const uint8_t *marks, size_t rows) {
     if (!items) {
         return NULL;
     }
     size_t kept = 0;
     for (size_t row = 0; row < rows; row++) {
-        if (!marks[row]) {
-            memmove((char *)items + kept++ * item_size, (char *)items + row * item_size, item_size);
-        }
+        memmove((char *)items + kept * item_size, (char *)items + row * item_size, item_size);
+        kept += !marks[row];
     }
     void *shrunk = realloc(items, ev_max_size(kept, 1) * item_size);
     return shrunk ? shrunk : items;
+}
+
+typedef struct removal {
+    ev_column *columns;
+    const uint8_t *marks;
+    size_t rows;
+} removal;
+
+static bool remove_from_column(void *context, size_t index, ev_error *unused) {
+    (void)unused;
+    const removal *job = context;
+    ev_column *column = &job->columns[index];
+    for (size_t row = 0; column->missing > 0 && row < job->rows; row++) {
+        column->missing -= job->marks[row] && is_missing(column, row);
+    }
+    column->numbers = close_up(column->numbers, sizeof(double), job->marks, job->rows);
+    column->codes = close_up(column->codes, sizeof(int32_t), job->marks, job->rows);
+    return true;
 }
 
 void ev_examples_remove(ev_examples *examples, const uint8_t *marks) {
@@ -379,14 +400,9 @@ void ev_examples_remove(ev_examples *examples, const uint8_t *marks) {
     if (table->rows == rows) {
         return;
     }
-    for (size_t i = 0; i < table->column_count; i++) {
-        ev_column *column = &table->columns[i];
-        for (size_t row = 0; column->missing > 0 && row < rows; row++) {
-            column->missing -= marks[row] && is_missing(column, row);
-        }
-        column->numbers = close_up(column->numbers, sizeof(double), marks, rows);
-        column->codes = close_up(column->codes, sizeof(int32_t), marks, rows);
-    }
+    removal job = {table->columns, marks, rows};
+    ev_error never;
+    (void)ev_parallel_for(table->column_count, remove_from_column, &job, &never);
     examples->labels = close_up(examples->labels, sizeof(int32_t), marks, rows);
     examples->targets = close_up(examples->targets, sizeof(double), marks, rows);
     examples->weights = close_up(examples->weights, sizeof(double), marks, rows);

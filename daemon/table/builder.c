@@ -132,12 +132,47 @@ static bool add_number(ev_builder *builder, size_t row, ev_cell cell, ev_error *
     return row > 0 || (start_filling(builder, error) && add_category(builder, row, cell, error));
 }
 
-bool ev_builder_add(ev_builder *builder, size_t row, const ev_cell *cell, ev_error *error) {
-    if (builder->state == EV_BUILDER_WAITING || builder->state == EV_BUILDER_DONE) {
-        return true;
+static bool is_listening(const ev_builder *builder) {
+    return builder->state == EV_BUILDER_GUESSING || builder->state == EV_BUILDER_FILLING;
+}
+
+static bool is_of_numbers(const ev_builder *builder) {
+    return builder->column->field.type == EV_NUMBER;
+}
+
+ev_plain_run ev_builder_convert(const ev_builder *builder, ev_cell_column cells) {
+    ev_plain_run run = {0};
+    if (!is_listening(builder) || !is_of_numbers(builder)) {
+        return run;
     }
-    return builder->column->field.type == EV_NUMBER ? add_number(builder, row, *cell, error)
-                                                    : add_category(builder, row, *cell, error);
+    double *numbers = builder->column->numbers + cells.first_row;
+    for (; run.rows < cells.rows; run.rows++) {
+        ev_cell_kind kind = ev_cell_number(cells.cells[run.rows * cells.stride], builder->notation,
+                                           &numbers[run.rows]);
+        if (kind == EV_CELL_MISSING) {
+            run.missing++;
+        } else if (kind != EV_CELL_NUMBER &&
+                   (kind != EV_CELL_CODE || builder->state == EV_BUILDER_GUESSING)) {
+            break;
+        }
+    }
+    return run;
+}
+
+bool ev_builder_add(ev_builder *builder, ev_cell_column cells, ev_plain_run run, ev_error *error) {
+    if (!is_of_numbers(builder)) {
+        run = (ev_plain_run){0}; /* the type may have changed since */
+    }
+    builder->column->missing += run.missing;
+    for (size_t i = run.rows; i < cells.rows && is_listening(builder); i++) {
+        ev_cell cell = cells.cells[i * cells.stride];
+        size_t row = cells.first_row + i;
+        if (!(is_of_numbers(builder) ? add_number(builder, row, cell, error)
+                                     : add_category(builder, row, cell, error))) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool ev_builder_end_pass(ev_builder *builder, ev_error *error) {

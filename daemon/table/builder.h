@@ -35,7 +35,26 @@ typedef struct ev_builder {
 bool ev_builder_open(ev_builder *builder, const char *name, const ev_wanted_column *wanted,
                      ev_error *error);
 
-bool ev_builder_add(ev_builder *builder, size_t row, const ev_cell *cell, ev_error *error);
+/* One column's cells in neighbouring rows. */
+typedef struct ev_cell_column {
+    const ev_cell *cells;
+    size_t stride;
+    size_t first_row;
+    size_t rows;
+} ev_cell_column;
+
+/* The leading cells that are numbers or missing, and so tell a builder nothing new. */
+typedef struct ev_plain_run {
+    size_t rows;
+    size_t missing;
+} ev_plain_run;
+
+/* Stores the plain run, if the column is of numbers. Threads may do so at once, for different rows
+ * in any order. */
+ev_plain_run ev_builder_convert(const ev_builder *builder, ev_cell_column cells);
+
+/* Takes the rows that come next, with what converting them gave. */
+bool ev_builder_add(ev_builder *builder, ev_cell_column cells, ev_plain_run run, ev_error *error);
 
 /* After the last row. Unless the builder is then done, it needs every row again. */
 bool ev_builder_end_pass(ev_builder *builder, ev_error *error);

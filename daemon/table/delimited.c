@@ -2,7 +2,7 @@
  */
 #include "evolvd/json.h"
 #include "guess.h"
-#include "rows.h"
+#include "pieces.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -87,22 +87,29 @@ static bool scan(reader *in, ev_cell *cells, size_t *count, ev_error *error) {
     return whole;
 }
 
-static bool read_row(void *source, size_t row, ev_cell *cells, bool *found, ev_error *error) {
-    reader *in = source;
-    if (row == 0) {
-        in->scanner = in->first;
-    }
+static bool read_row(reader *in, ev_cell *cells, ev_error *error) {
     size_t count = 0;
-    bool ok = scan(in, cells, &count, error);
-    if (ok && count != 0 && count != in->width) {
+    if (!scan(in, cells, &count, error)) {
+        return false;
+    }
+    if (count != in->width) {
         report_ragged(in, count, error);
-        ok = false;
     }
-    if (!ok) {
-        error->row = (int64_t)row + 1;
+    return count == in->width;
+}
+
+static bool read_piece(const void *source, const ev_piece *piece, ev_split *split,
+                       ev_error *error) {
+    reader in = *(const reader *)source;
+    in.scanner = in.first;
+    in.scanner.at = piece->text;
+    for (split->rows = 0; split->rows < piece->rows; split->rows++) {
+        if (!read_row(&in, split->cells + split->rows * in.width, error)) {
+            error->row = (int64_t)(piece->first_row + split->rows) + 1;
+            return false;
+        }
     }
-    *found = count > 0;
-    return ok;
+    return true;
 }
 
 static void choose_delimiter(reader *in) {
@@ -262,23 +269,6 @@ static bool name_columns(reader *in, ev_error *error) {
     return ok;
 }
 
-static size_t count_byte(const char *at, const char *end, char byte) {
-    size_t count = 0;
-    for (; (at = memchr(at, byte, (size_t)(end - at))) != NULL; at++) {
-        count++;
-    }
-    return count;
-}
-
-/* Every row but the last has a line end, and a byte for each cell. Room that no row fills is never
- * touched, so it costs only addresses. */
-static size_t most_rows(const reader *in) {
-    const char *at = in->first.at;
-    const char *end = in->first.end;
-    size_t line_ends = count_byte(at, end, '\n') + count_byte(at, end, '\r');
-    return ev_min_size(line_ends, (size_t)(end - at) / in->width) + 1;
-}
-
 static bool warn_of_one_column(const reader *in, ev_error *error) {
     return in->width > 1 || in->options->wanted || ev_override_text(in->options, "delimiter") ||
            ev_warn(in->options->warnings, error, "one_column", NULL,
@@ -287,15 +277,15 @@ static bool warn_of_one_column(const reader *in, ev_error *error) {
 }
 
 ev_table *ev_read_delimited(const ev_text *text, const ev_read_options *options, ev_error *error) {
-    reader in = {.text = text, .options = options, .rows = {.source = &in, .read = read_row}};
+    reader in = {.text = text, .options = options, .rows = {.source = &in, .read = read_piece}};
     ev_table *table = NULL;
     choose_delimiter(&in);
     if (measure_width(&in, error) && choose_notation(&in, error) && name_columns(&in, error) &&
-        warn_of_one_column(&in, error)) {
-        in.rows.most_rows = most_rows(&in);
+        warn_of_one_column(&in, error) &&
+        ev_cut_pieces(in.first, ev_piece_bytes(options), &in.rows, error)) {
         table = ev_rows_to_table(&in.rows, options, error);
     }
-    ev_names_free(&in.rows.names);
+    ev_rows_free(&in.rows);
     free(in.cells);
     return table;
 }

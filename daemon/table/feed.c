@@ -1,128 +1,162 @@
-/* Splitting rows has to go in order, but converting cells takes most of the time, and each column's
- * are its own affair. So one thread splits the next batch while others share out the columns of
- * this one. Neither the table nor the error that is reported depends on the threads. */
+/* Pieces are read a few at a time, in two steps. First each thread takes a piece, splits it, and
+ * converts its plain numbers, which need nothing from other rows. Then each takes some columns and
+ * gives their builders the remaining cells in order: categories, and whatever may change a column's
+ * type or be refused. So neither the table nor the error depends on the pieces or the threads. */
 #include "feed.h"
 
 #include "evolvd/parallel.h"
 
 #include <stdlib.h>
 
-enum { MOST_CONVERTERS = 16, SPLITTER = 0 };
+enum {
+    PIECES_PER_THREAD = 4,
+    MOST_CELLS = 1024 * 1024, /* held at once, unless one piece has more */
+    MOST_GROUPS = 64,
+    LEAST_GROUP_CELLS = 4096,
+};
 
+/* A piece that has been split. */
 typedef struct batch {
-    ev_cell *cells; /* rows x the source's columns */
-    size_t first_row;
-    size_t rows;
+    const ev_piece *piece;
+    ev_split split;
+    ev_plain_run *runs; /* for each builder */
+    ev_error error;
 } batch;
 
 typedef struct feeder {
     const ev_rows *rows;
     ev_builder *builders;
     size_t builder_count;
-    size_t converters;
-    size_t batch_rows;
-    batch ready, next;
-    bool ended;
-    ev_error errors[1 + MOST_CONVERTERS]; /* the splitter's, then each converter's */
+    batch *batches;
+    size_t batch_room, batch_count;
+    ev_error *group_errors;
+    size_t group_count; /* of neighbouring builders */
 } feeder;
 
-static bool split(feeder *feed, ev_error *error) {
-    batch next = {.cells = feed->next.cells, .first_row = feed->ready.first_row + feed->ready.rows};
-    const ev_rows *rows = feed->rows;
-    bool found = !feed->ended;
-    bool ok = true;
-    while (ok && found && next.rows < feed->batch_rows) {
-        ok = rows->read(rows->source, next.first_row + next.rows,
-                        next.cells + next.rows * rows->names.count, &found, error);
-        next.rows += ok && found;
-    }
-    feed->next = next;
-    feed->ended = !found;
-    return ok;
+static ev_cell_column cells_for(const feeder *feed, const batch *from, const ev_builder *builder) {
+    static const ev_cell absent = {.text = ""};
+    bool present = builder->source != EV_NO_NAME;
+    return (ev_cell_column){.cells = present ? from->split.cells + builder->source : &absent,
+                            .stride = present ? feed->rows->names.count : 0,
+                            .first_row = from->piece->first_row,
+                            .rows = from->split.rows};
 }
 
-static bool convert(const feeder *feed, size_t converter, ev_error *error) {
-    const batch ready = feed->ready;
-    const ev_cell absent = ev_cell_of("");
-    size_t width = feed->rows->names.count;
-    size_t end = (converter + 1) * feed->builder_count / feed->converters;
-    for (size_t i = converter * feed->builder_count / feed->converters; i < end; i++) {
+static bool split_piece(void *context, size_t index, ev_error *unused) {
+    (void)unused;
+    const feeder *feed = context;
+    batch *next = &feed->batches[index];
+    if (feed->rows->read(feed->rows->source, next->piece, &next->split, &next->error)) {
+        next->error.code = EV_OK;
+    }
+    for (size_t i = 0; i < feed->builder_count; i++) {
+        const ev_builder *builder = &feed->builders[i];
+        next->runs[i] = ev_builder_convert(builder, cells_for(feed, next, builder));
+    }
+    return true;
+}
+
+static void keep_earlier(ev_error *earliest, const ev_error *other) {
+    if (other->code != EV_OK && (earliest->code == EV_OK || other->row < earliest->row)) {
+        *earliest = *other;
+    }
+}
+
+static bool build_group(void *context, size_t group, ev_error *error) {
+    const feeder *feed = context;
+    size_t end = (group + 1) * feed->builder_count / feed->group_count;
+    for (size_t i = group * feed->builder_count / feed->group_count; i < end; i++) {
         ev_builder *builder = &feed->builders[i];
-        for (size_t row = 0; row < ready.rows; row++) {
-            const ev_cell *cell = builder->source == EV_NO_NAME
-                                      ? &absent
-                                      : &ready.cells[row * width + (size_t)builder->source];
-            if (!ev_builder_add(builder, ready.first_row + row, cell, error)) {
-                return false;
+        for (const batch *at = feed->batches; at < feed->batches + feed->batch_count; at++) {
+            if (!ev_builder_add(builder, cells_for(feed, at, builder), at->runs[i], error)) {
+                keep_earlier(&feed->group_errors[group], error);
+                break;
             }
         }
     }
     return true;
 }
 
-static bool work(void *context, size_t index, ev_error *unused) {
-    (void)unused;
-    feeder *feed = context;
-    ev_error *error = &feed->errors[index];
-    if (index == SPLITTER ? split(feed, error) : convert(feed, index - 1, error)) {
-        error->code = EV_OK;
+static bool feed_pieces(feeder *feed, size_t first, ev_error *error) {
+    feed->batch_count = ev_min_size(feed->batch_room, feed->rows->piece_count - first);
+    for (size_t i = 0; i < feed->batch_count; i++) {
+        feed->batches[i].piece = &feed->rows->pieces[first + i];
     }
-    return true;
-}
-
-static bool take_earliest_error(const feeder *feed, ev_error *error) {
-    const ev_error *earliest = NULL;
-    for (const ev_error *at = feed->errors; at <= feed->errors + feed->converters; at++) {
-        if (at->code != EV_OK && (!earliest || at->row < earliest->row)) {
-            earliest = at;
+    if (!ev_parallel_for(feed->batch_count, split_piece, feed, error)) {
+        return false;
+    }
+    ev_error earliest = {.code = EV_OK};
+    for (size_t i = 0; i < feed->batch_count; i++) {
+        if (feed->batches[i].error.code != EV_OK) {
+            earliest = feed->batches[i].error;
+            feed->batch_count = i + 1;
         }
     }
-    if (earliest) {
-        *error = *earliest;
+    if (!ev_parallel_for(feed->group_count, build_group, feed, error)) {
+        return false;
     }
-    return earliest != NULL;
+    for (size_t group = 0; group < feed->group_count; group++) {
+        keep_earlier(&earliest, &feed->group_errors[group]);
+    }
+    if (earliest.code != EV_OK) {
+        *error = earliest;
+    }
+    return earliest.code == EV_OK;
 }
 
-static bool read_pass(feeder *feed, size_t *row_count, ev_error *error) {
-    feed->ready.first_row = 0;
-    feed->ready.rows = 0;
-    feed->ended = false;
-    do {
-        if (!ev_parallel_for(1 + feed->converters, work, feed, error) ||
-            take_earliest_error(feed, error)) {
-            return false;
-        }
-        batch spent = feed->ready;
-        feed->ready = feed->next;
-        feed->next = spent;
-    } while (feed->ready.rows > 0);
-    *row_count = feed->ready.first_row;
-    return *row_count > 0 || EV_FAIL(error, EV_ERR_BAD_TABLE, "the table has no rows");
+static bool open_batch(const feeder *feed, size_t cells, batch *opened, ev_error *error) {
+    opened->split.cells = EV_NEW(ev_cell, cells, error);
+    opened->split.spellings = EV_NEW(ev_spelling, feed->rows->spelled ? cells : 0, error);
+    opened->runs = EV_NEW(ev_plain_run, feed->builder_count, error);
+    return opened->split.cells && opened->split.spellings && opened->runs;
+}
+
+static bool open_feeder(feeder *feed, ev_error *error) {
+    const ev_rows *rows = feed->rows;
+    size_t cells = 1;
+    for (size_t i = 0; i < rows->piece_count; i++) {
+        cells = ev_max_size(cells, rows->pieces[i].rows * rows->names.count);
+    }
+    size_t room = ev_min_size(PIECES_PER_THREAD * ev_parallel_threads(), MOST_CELLS / cells + 1);
+    feed->batch_room = ev_min_size(room, rows->piece_count);
+    feed->group_count = ev_min_size(ev_min_size(feed->builder_count, MOST_GROUPS),
+                                    rows->count * feed->builder_count / LEAST_GROUP_CELLS + 1);
+    feed->batches = EV_NEW(batch, feed->batch_room, error);
+    feed->group_errors = EV_NEW(ev_error, feed->group_count, error);
+    bool ok = feed->batches && feed->group_errors;
+    for (size_t i = 0; ok && i < feed->batch_room; i++) {
+        ok = open_batch(feed, cells, &feed->batches[i], error);
+    }
+    return ok;
+}
+
+static void close_feeder(feeder *feed) {
+    for (size_t i = 0; feed->batches && i < feed->batch_room; i++) {
+        free(feed->batches[i].split.cells);
+        free(feed->batches[i].split.spellings);
+        free(feed->batches[i].runs);
+    }
+    free(feed->batches);
+    free(feed->group_errors);
 }
 
 bool ev_feed_builders(const ev_rows *rows, ev_builder *builders, size_t builder_count,
-                      size_t *row_count, ev_error *error) {
-    feeder feed = {.rows = rows,
-                   .builders = builders,
-                   .builder_count = builder_count,
-                   .converters = ev_min_size(builder_count, MOST_CONVERTERS),
-                   .batch_rows = ev_batch_rows(rows)};
-    size_t batch_cells = feed.batch_rows * rows->names.count;
-    ev_cell *cells = EV_NEW(ev_cell, 2 * batch_cells, error);
-    if (!cells) {
-        return false;
+                      ev_error *error) {
+    if (rows->count == 0) {
+        return EV_FAIL(error, EV_ERR_BAD_TABLE, "the table has no rows");
     }
-    feed.ready.cells = cells;
-    feed.next.cells = cells + batch_cells;
-    bool ok = true;
+    feeder feed = {.rows = rows, .builders = builders, .builder_count = builder_count};
+    bool ok = open_feeder(&feed, error);
     for (bool again = true; ok && again;) {
-        ok = read_pass(&feed, row_count, error);
+        for (size_t first = 0; ok && first < rows->piece_count; first += feed.batch_room) {
+            ok = feed_pieces(&feed, first, error);
+        }
         again = false;
         for (size_t i = 0; ok && i < builder_count; i++) {
             ok = ev_builder_end_pass(&builders[i], error);
             again = again || builders[i].state != EV_BUILDER_DONE;
         }
     }
-    free(cells);
+    close_feeder(&feed);
     return ok;
 }

@@ -5,8 +5,9 @@
 #include "builder.h"
 #include "rows.h"
 
-/* Reads the rows as often as the builders need, and counts them. */
+/* Reads the rows as often as the builders need. Of several errors, it reports the first by
+ * row, and then by column. */
 bool ev_feed_builders(const ev_rows *rows, ev_builder *builders, size_t builder_count,
-                      size_t *row_count, ev_error *error);
+                      ev_error *error);
 
 #endif

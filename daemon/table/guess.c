@@ -64,10 +64,20 @@ static bool tally_mark(ev_cell cell, char decimal, mark_tally *tally) {
     return true;
 }
 
+/* A quick look, which spares most tables the sample. */
+static bool may_have_commas_in_cells(ev_scanner scanner) {
+    const char *start = scanner.at;
+    if (scanner.delimiter != ',') {
+        return memchr(start, ',', (size_t)(scanner.end - start)) != NULL;
+    }
+    for (size_t i = 0; i < VALUE_SAMPLE && ev_skip_record(&scanner) == EV_SCAN_RECORD; i++) {
+    }
+    return memchr(start, '"', (size_t)(scanner.at - start)) != NULL;
+}
+
 char ev_guess_decimal(ev_scanner scanner, ev_cell *cells, size_t width, ev_cell *doubt) {
     bool comma_separated = scanner.delimiter == ',';
-    if (scanner.delimiter != ';' &&
-        !memchr(scanner.at, comma_separated ? '"' : ',', (size_t)(scanner.end - scanner.at))) {
+    if (scanner.delimiter != ';' && !may_have_commas_in_cells(scanner)) {
         return '.';
     }
     mark_tally commas = {0};

@@ -12,8 +12,6 @@ enum { MOST_MEBIBYTES = 16, MOST_CELLS = 50 * 1000 * 1000 };
 typedef struct reader {
     json_t *array;
     ev_rows rows;
-    size_t spelled_rows;
-    ev_spelling *spellings; /* a ring of that many rows */
 } reader;
 
 static ev_cell content(const char *start, const char *end) {
@@ -31,12 +29,10 @@ bool ev_text_is_json(const ev_text *text) {
            rest.text[0] == ']';
 }
 
-static bool read_row(void *source, size_t row, ev_cell *cells, bool *found, ev_error *error) {
-    reader *in = source;
+static bool read_row(const reader *in, size_t row, ev_cell *cells, ev_spelling *spellings,
+                     ev_error *error) {
     const json_t *object = json_array_get(in->array, row);
-    ev_spelling *spellings = in->spellings + row % in->spelled_rows * in->rows.names.count;
-    *found = object != NULL;
-    for (size_t i = 0; object && i < in->rows.names.count; i++) {
+    for (size_t i = 0; i < in->rows.names.count; i++) {
         const char *name = in->rows.names.items[i];
         const json_t *value = json_object_get(object, name);
         if (json_is_array(value) || json_is_object(value)) {
@@ -52,6 +48,29 @@ static bool read_row(void *source, size_t row, ev_cell *cells, bool *found, ev_e
     return true;
 }
 
+static bool read_piece(const void *source, const ev_piece *piece, ev_split *split,
+                       ev_error *error) {
+    const reader *in = source;
+    for (split->rows = 0; split->rows < piece->rows; split->rows++) {
+        size_t at = split->rows * in->rows.names.count;
+        if (!read_row(in, piece->first_row + split->rows, split->cells + at, split->spellings + at,
+                      error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool cut_pieces(reader *in, size_t piece_bytes, ev_error *error) {
+    size_t count = json_array_size(in->array);
+    size_t each = piece_bytes / sizeof(ev_spelling) / (in->rows.names.count + 1) + 1;
+    in->rows.pieces = EV_NEW(ev_piece, count / each + 1, error);
+    while (in->rows.pieces && in->rows.count < count) {
+        ev_rows_add_piece(&in->rows, NULL, ev_min_size(each, count - in->rows.count));
+    }
+    return in->rows.pieces != NULL;
+}
+
 static bool fail_shape(ev_error *error) {
     ev_error_hint(error, "send one document, as in {\"rows\": [{\"x\": 1, \"y\": \"a\"}]}");
     return false;
@@ -64,8 +83,8 @@ static bool collect_names(reader *in, ev_error *error) {
         return fail_shape(error);
     }
     ev_names *names = &in->rows.names;
-    in->rows.most_rows = json_array_size(in->array);
-    for (size_t row = 0; row < in->rows.most_rows; row++) {
+    size_t count = json_array_size(in->array);
+    for (size_t row = 0; row < count; row++) {
         json_t *object = json_array_get(in->array, row);
         if (!json_is_object(object)) {
             ev_error_set(error, EV_ERR_BAD_TABLE, "row %zu is not a JSON object", row + 1);
@@ -79,9 +98,9 @@ static bool collect_names(reader *in, ev_error *error) {
             }
         }
     }
-    return (names->count <= EV_MOST_COLUMNS && names->count * in->rows.most_rows <= MOST_CELLS) ||
+    return (names->count <= EV_MOST_COLUMNS && names->count * count <= MOST_CELLS) ||
            EV_FAIL(error, EV_ERR_TOO_LARGE, "%zu JSON rows with %zu different keys are too many",
-                   in->rows.most_rows, names->count);
+                   count, names->count);
 }
 
 static json_t *parse(const ev_text *text, ev_error *error) {
@@ -128,16 +147,15 @@ ev_table *ev_read_json_rows(const ev_text *text, const ev_read_options *options,
                  .rows = {.notation = {.decimal = *(decimal ? decimal : "."),
                                        .missing = json_object_get(options->overrides, "missing")},
                           .sparse = true,
+                          .spelled = true,
                           .source = &in,
-                          .read = read_row}};
+                          .read = read_piece}};
     ev_table *table = NULL;
-    if (collect_names(&in, error) && warn_of_other_members(document, options->warnings, error)) {
-        in.spelled_rows = 2 * ev_batch_rows(&in.rows);
-        in.spellings = EV_NEW(ev_spelling, in.spelled_rows * in.rows.names.count, error);
-        table = in.spellings ? ev_rows_to_table(&in.rows, options, error) : NULL;
+    if (collect_names(&in, error) && warn_of_other_members(document, options->warnings, error) &&
+        cut_pieces(&in, ev_piece_bytes(options), error)) {
+        table = ev_rows_to_table(&in.rows, options, error);
     }
-    free(in.spellings);
-    ev_names_free(&in.rows.names);
+    ev_rows_free(&in.rows);
     json_decref(document);
     return table;
 }

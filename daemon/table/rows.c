@@ -70,7 +70,7 @@ static bool open_builders(const ev_rows *rows, const ev_read_options *options, e
     bool ok = options->wanted || check_typed_names(rows, types, error);
     for (size_t i = 0; ok && i < table->column_count; i++) {
         builders[i] = (ev_builder){
-            .column = &table->columns[i], .notation = &rows->notation, .capacity = rows->most_rows};
+            .column = &table->columns[i], .notation = &rows->notation, .capacity = rows->count};
         ok = options->wanted
                  ? open_wanted(rows, &options->wanted[i], options->warnings, &builders[i], error)
                  : open_found(rows, i, types, &builders[i], error);
@@ -83,9 +83,12 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
     ev_table *table = ev_table_new(count, error);
     ev_builder *builders = EV_NEW(ev_builder, count, error);
     bool ok = table && builders && open_builders(rows, options, table, builders, error) &&
-              ev_feed_builders(rows, builders, count, &table->rows, error) &&
+              ev_feed_builders(rows, builders, count, error) &&
               (count > 0 || options->wanted ||
                EV_FAIL(error, EV_ERR_BAD_TABLE, "the table has no columns"));
+    if (ok) {
+        table->rows = rows->count;
+    }
     for (size_t i = 0; builders && i < count; i++) {
         ok = ok && ev_review_column(&builders[i], table->rows, options->warnings, error);
         ev_builder_close(&builders[i]);
@@ -97,4 +100,9 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
         return NULL;
     }
     return table;
+}
+
+void ev_rows_free(ev_rows *rows) {
+    ev_names_free(&rows->names);
+    free(rows->pieces);
 }

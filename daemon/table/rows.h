@@ -8,22 +8,47 @@
 
 enum { EV_MOST_COLUMNS = 100000 };
 
+/* Neighbouring rows that can be read without the others. */
+typedef struct ev_piece {
+    const char *text; /* where delimited rows start */
+    size_t first_row;
+    size_t rows;
+} ev_piece;
+
+/* A piece's cells. */
+typedef struct ev_split {
+    ev_cell *cells;         /* rows x names */
+    ev_spelling *spellings; /* as many, if the rows are `spelled` */
+    size_t rows;            /* after an error, those before it */
+} ev_split;
+
 typedef struct ev_rows {
     ev_names names;
     ev_notation notation;
-    size_t most_rows;
-    bool sparse; /* a column may be left out, when all its cells are missing */
-    void *source;
-    /* Fills a cell for each name, unless it is past the last row. `row` counts up from 0, and may
-     * start again. The cells' text must last while the next batch is read. */
-    bool (*read)(void *source, size_t row, ev_cell *cells, bool *found, ev_error *error);
+    size_t count;
+    ev_piece *pieces;
+    size_t piece_count;
+    bool sparse;  /* a column may be left out, when all its cells are missing */
+    bool spelled; /* cells need room for their text */
+    const void *source;
+    /* Several threads call it at once. */
+    bool (*read)(const void *source, const ev_piece *piece, ev_split *split, ev_error *error);
 } ev_rows;
 
-/* Rows are read in batches whose cells fit a core's cache. */
-static inline size_t ev_batch_rows(const ev_rows *rows) {
-    enum { BATCH_CELLS = 32 * 1024 };
-    return 1 + ev_min_size(rows->most_rows, BATCH_CELLS / (rows->names.count + 1));
+/* The caller has made room for it. */
+static inline void ev_rows_add_piece(ev_rows *rows, const char *text, size_t count) {
+    if (count > 0) {
+        rows->pieces[rows->piece_count++] = (ev_piece){text, rows->count, count};
+        rows->count += count;
+    }
 }
+
+/* By default, a piece's cells fit a core's cache. */
+static inline size_t ev_piece_bytes(const ev_read_options *options) {
+    return options->piece_bytes > 0 ? options->piece_bytes : (size_t)128 * 1024;
+}
+
+void ev_rows_free(ev_rows *rows);
 
 /* Reads the rows into typed columns. An error about one cell has its `row` set. */
 ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, ev_error *error);

@@ -20,8 +20,8 @@ static const char *skip_padding(const char *at, const char *end, char delimiter)
     return at;
 }
 
-static const char *find_cell_end(const char *at, const char *end, char delimiter) {
-    char other = (char)(delimiter == ' ' ? '\t' : delimiter);
+/* The first line end, `delimiter` or `other`. */
+static inline const char *find_stop(const char *at, const char *end, char delimiter, char other) {
 #ifdef __SSE2__
     /* A byte loop would mispredict its exit in every cell. */
     for (; end - at >= 16; at += 16) {
@@ -57,7 +57,7 @@ static const char *scan_quoted(const char *at, const char *end, ev_cell *cell) {
 }
 
 static const char *scan_plain(const char *at, const char *end, char delimiter, ev_cell *cell) {
-    const char *stop = find_cell_end(at, end, delimiter);
+    const char *stop = find_stop(at, end, delimiter, (char)(delimiter == ' ' ? '\t' : delimiter));
     const char *last = stop;
     while (last > at && is_padding(last[-1], delimiter)) {
         last--;
@@ -67,13 +67,18 @@ static const char *scan_plain(const char *at, const char *end, char delimiter, e
     return stop;
 }
 
-ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capacity, size_t *count) {
+static const char *skip_blank_lines(const ev_scanner *scanner) {
     const char *at = scanner->at;
-    const char *end = scanner->end;
-    const char delimiter = scanner->delimiter;
-    while (at < end && (is_line_end(*at) || is_padding(*at, delimiter))) {
+    while (at < scanner->end && (is_line_end(*at) || is_padding(*at, scanner->delimiter))) {
         at++;
     }
+    return at;
+}
+
+ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capacity, size_t *count) {
+    const char *at = skip_blank_lines(scanner);
+    const char *end = scanner->end;
+    const char delimiter = scanner->delimiter;
     scanner->record = at;
     *count = 0;
     if (at == end) {
@@ -102,4 +107,20 @@ ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capaci
             return EV_SCAN_TEXT_AFTER_QUOTE;
         }
     }
+}
+
+ev_scan_result ev_skip_record(ev_scanner *scanner) {
+    const char *start = skip_blank_lines(scanner);
+    const char *stop = find_stop(start, scanner->end, '"', '"');
+    if (stop == scanner->end || *stop == '"') {
+        size_t count = 0;
+        return ev_scan_record(scanner, NULL, 0, &count);
+    }
+    scanner->record = start;
+    scanner->at = stop;
+    return EV_SCAN_RECORD;
+}
+
+const char *ev_find_line_end(const char *at, const char *end) {
+    return find_stop(at, end, '\n', '\n');
 }

@@ -24,4 +24,10 @@ typedef enum ev_scan_result {
  * quotes or the spaces around them, and counts them all; after a fault, those before it. */
 ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capacity, size_t *count);
 
+/* Steps over the same record, faster. */
+ev_scan_result ev_skip_record(ev_scanner *scanner);
+
+/* The first line end, quoted or not, or else `end`. */
+const char *ev_find_line_end(const char *at, const char *end);
+
 #endif

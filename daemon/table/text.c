@@ -1,8 +1,11 @@
 #include "text.h"
 
+#include "evolvd/parallel.h"
+
 #include <errno.h>
 #include <iconv.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 #define ZLIB_CONST
@@ -183,7 +186,43 @@ static const char *find_flaw(const char *at, const char *end) {
     return NULL;
 }
 
-bool ev_text_decode(ev_bytes bytes, const char *encoding, ev_text *text, ev_error *error) {
+typedef struct flaw_search {
+    const ev_text *text;
+    size_t piece_bytes;
+    const char **flaws; /* the first in each piece */
+} flaw_search;
+
+/* Steps past the rest of a character that the piece before has begun. */
+static const char *piece_start(const flaw_search *search, size_t index) {
+    const ev_text *text = search->text;
+    const char *at =
+        text->start + ev_min_size(index * search->piece_bytes, (size_t)(text->end - text->start));
+    for (int i = 0; index > 0 && i < 3 && at < text->end; i++) {
+        at += ((unsigned char)*at & 0xc0U) == 0x80U;
+    }
+    return at;
+}
+
+static bool search_piece(void *context, size_t index, ev_error *unused) {
+    (void)unused;
+    const flaw_search *search = context;
+    search->flaws[index] = find_flaw(piece_start(search, index), piece_start(search, index + 1));
+    return true;
+}
+
+static bool find_first_flaw(ev_text *text, size_t piece_bytes, ev_error *error) {
+    size_t count = (size_t)(text->end - text->start) / piece_bytes + 1;
+    flaw_search search = {text, piece_bytes, EV_NEW(const char *, count, error)};
+    bool ok = search.flaws && ev_parallel_for(count, search_piece, &search, error);
+    for (size_t i = 0; ok && !text->flaw && i < count; i++) {
+        text->flaw = search.flaws[i];
+    }
+    free((void *)search.flaws);
+    return ok;
+}
+
+bool ev_text_decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev_text *text,
+                    ev_error *error) {
     *text = (ev_text){0};
     if (starts_with(bytes, &gzip_mark)) {
         if (!gunzip(bytes, &text->owned, error)) {
@@ -214,8 +253,7 @@ bool ev_text_decode(ev_bytes bytes, const char *encoding, ev_text *text, ev_erro
     while (starts_with((ev_bytes){text->start, (size_t)(text->end - text->start)}, &utf8_mark)) {
         text->start += utf8_mark.size;
     }
-    text->flaw = find_flaw(text->start, text->end);
-    return true;
+    return find_first_flaw(text, piece_bytes, error);
 }
 
 size_t ev_text_line(const ev_text *text, const char *position) {

@@ -46,7 +46,8 @@ typedef struct ev_read_options {
      * column and guesses its type. */
     const ev_wanted_column *wanted;
     size_t wanted_count;
-    json_t *warnings; /* an array that receives warnings (see json.h), or NULL */
+    json_t *warnings;   /* an array that receives warnings (see json.h), or NULL */
+    size_t piece_bytes; /* what a thread reads at a time, or 0; the result is the same */
 } ev_read_options;
 
 /* Checks an object of query strings (delimiter, decimal, header, encoding, missing, types) and

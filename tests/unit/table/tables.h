@@ -16,6 +16,7 @@ typedef struct reading {
     const char *query; /* overrides as JSON, with ' for " */
     const ev_wanted_column *wanted;
     size_t wanted_count;
+    size_t piece_bytes;
 } reading;
 
 /* `expected` is a line such as "x=1|2.5|~ y=<a>|<b>|~ !code": each column's numbers or
