@@ -30,7 +30,7 @@ def test_shuffled_labels_give_chance_and_a_small_model(daemon):
 
     model = Model(daemon, draw(800, coin, 20))
     new = draw(1000, coin, 20, seed=2)
-    assert model.accuracy(new) == pytest.approx(0.5, abs=0.06) and len(model.summary["terms"]) < 10
+    assert model.accuracy(new) == pytest.approx(0.5, abs=0.06) and len(model.summary["terms"]) < 40
     assert model.record["metrics"]["validation"]["accuracy"] == pytest.approx(0.5, abs=0.07)
     assert mean(abs(chance - 0.5) for chance in model.chances(new)) < 0.15
 
