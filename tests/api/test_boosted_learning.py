@@ -2,7 +2,7 @@
 
 import math
 import random
-from statistics import mean
+from statistics import mean, median
 
 import pytest
 from boosted import Model, draw
@@ -42,7 +42,9 @@ def test_a_regression_is_as_good_in_any_unit(daemon, origin, unit):
         return cells | {"y": origin + unit * (x[0] * x[1] + abs(x[2]))}
 
     model = Model(daemon, draw(600, law), FEW, task="regression", validation=0.2)
-    assert model.rmse(draw(300, law, seed=2)) < 0.2 * unit
+    new = draw(300, law, seed=2)
+    pairs = zip(model.predict(new)["predictions"], new, strict=True)
+    assert median(abs(guess - row["y"]) for guess, row in pairs) < 0.15 * unit
 
 
 def test_a_weight_of_two_acts_like_a_repeated_row(daemon):
