@@ -10,8 +10,8 @@ typedef struct ev_column_source {
     uint32_t column;
 } ev_column_source;
 
-bool ev_number_features(ev_column_source source, bool logarithms, double *fill, ev_buffer *list,
-                        ev_error *error);
+bool ev_number_features(ev_column_source source, ev_feature_options options, double *fill,
+                        ev_buffer *list, ev_error *error);
 bool ev_category_features(ev_column_source source, size_t lookup_entries, ev_buffer *list,
                           ev_error *error);
 

@@ -20,8 +20,8 @@ static bool derive_column(void *context, size_t column, ev_error *error) {
     const derivation *job = context;
     ev_column_source source = {job->signature, job->examples, (uint32_t)column};
     return job->signature->inputs[column].type == EV_NUMBER
-               ? ev_number_features(source, job->options.logarithms, &job->fills[column],
-                                    &job->lists[column], error)
+               ? ev_number_features(source, job->options, &job->fills[column], &job->lists[column],
+                                    error)
                : ev_category_features(source, job->options.lookup_entries, &job->lists[column],
                                       error);
 }

@@ -14,6 +14,7 @@ typedef struct ev_feature {
     double spread;
     bool indicator; /* the formula is 0 or 1 */
     bool seed;      /* the user's own formula */
+    bool logarithm; /* of the feature before it, or of that one's column */
 } ev_feature;
 
 typedef struct ev_features {
@@ -23,7 +24,8 @@ typedef struct ev_features {
 } ev_features;
 
 typedef struct ev_feature_options {
-    bool logarithms;       /* add the logarithm of each skewed column */
+    bool logarithms; /* add the logarithm of each skewed column */
+    bool ratios; /* and of each positive one with a wide range, for a search that cannot divide */
     const json_t *seeds;   /* an array of formulas as text, or NULL */
     size_t lookup_entries; /* longer lookups are split into several; 0 for a generous limit */
 } ev_feature_options;

@@ -85,7 +85,7 @@ static const struct {
     const char *fallback;
 } strategy_defaults[] = {
     {"population", ONLY(BOOSTED), "96"},
-    {"generations", ONLY(BOOSTED), "10"},
+    {"generations", ONLY(BOOSTED), "40"},
     {"max_nodes", ONLY(BOOSTED), "31"},
     {"max_terms", ONLY(BOOSTED), "1500"},
     {"functions", ONLY(BOOSTED),

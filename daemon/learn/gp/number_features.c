@@ -12,6 +12,7 @@ enum { SAMPLE_ROWS = 8192, FEW_ROWS = 20 };
 static const double tail_share = 0.005; /* at each end; it does not count towards the scale */
 static const double far_spreads = 12;   /* from the centre, to count as an outlier */
 static const double skewed = 1.5;
+static const double wide_ratio = 2.5;
 
 /* A column's core leaves out its lowest and highest value, however common, and then has longer
  * tails pulled in. It is a feature if the whole column's spread dwarfs it by this factor. */
@@ -162,7 +163,7 @@ static void apply_constant(ev_formula *formula, ev_op op, double constant) {
 
 static bool add_logarithm(ev_node leaf, const profile *shape, ev_formula_inputs inputs,
                           ev_buffer *list, ev_error *error) {
-    ev_feature feature = {0};
+    ev_feature feature = {.logarithm = true};
     ev_formula_push(&feature.formula, leaf);
     if (shape->lowest == 0) {
         apply_constant(&feature.formula, EV_OP_ADD, ev_round_digits(shape->small_positive, 1));
@@ -185,8 +186,8 @@ static bool add_cut(ev_node leaf, const profile *shape, double middle, double re
     return ev_feature_add(feature, inputs, list, error);
 }
 
-bool ev_number_features(ev_column_source source, bool logarithms, double *fill, ev_buffer *list,
-                        ev_error *error) {
+bool ev_number_features(ev_column_source source, ev_feature_options options, double *fill,
+                        ev_buffer *list, ev_error *error) {
     const ev_table *table = source.examples->inputs;
     const ev_column *column = &table->columns[source.column];
     double *values = ev_duplicate(column->numbers, table->rows, sizeof *values, error);
@@ -211,8 +212,10 @@ bool ev_number_features(ev_column_source source, bool logarithms, double *fill, 
     if (!shape.varies) {
         return true;
     }
-    bool needs_logarithm = logarithms && !shape.indicator && shape.lowest >= 0 &&
-                           shape.small_positive > 0 && shape.whole.skewness > skewed;
+    bool is_skewed = shape.lowest >= 0 && shape.small_positive > 0 && shape.whole.skewness > skewed;
+    bool is_wide = shape.lowest > 0 && shape.highest > wide_ratio * shape.lowest;
+    bool needs_logarithm =
+        options.logarithms && !shape.indicator && (is_skewed || (options.ratios && is_wide));
     bool needs_core =
         shape.core.deviation > 0 && shape.whole.deviation > dwarfing * shape.core.deviation;
     return add_cut(leaf, &shape, shape.whole.mean, far_spreads * shape.whole.deviation, inputs,

@@ -13,14 +13,23 @@ static const op_chance chances[] = {
     {EV_OP_ABS, 3},    {EV_OP_SQUARE, 1.5}, {EV_OP_HINGE, 2}, {EV_OP_TANH, 1},  {EV_OP_CUBE, 1},
     {EV_OP_FOURTH, 1}, {EV_OP_SQRT, 1},     {EV_OP_EXP, 1},   {EV_OP_SIN, 1},   {EV_OP_COS, 1}};
 
-typedef enum variation { JOIN_LEAF, JOIN_MATE, WRAP, GRAFT, NEW_LEAF, HOIST, NUDGE } variation;
+typedef enum variation {
+    JOIN_LEAF,
+    JOIN_MATE,
+    WRAP,
+    GRAFT,
+    NEW_LEAF,
+    HOIST,
+    SWAP_LOGS,
+    NUDGE
+} variation;
 
 /* Each variation's chance, and its chance of working on the root rather than on a random node. */
 static const struct {
     double chance, at_root;
-} variations[] = {
-    [JOIN_LEAF] = {0.35, 0.6}, [JOIN_MATE] = {0.2, 0.6}, [WRAP] = {0.05, 0.6}, [GRAFT] = {0.05, 0},
-    [NEW_LEAF] = {0.07, 0},    [HOIST] = {0.06, 0},      [NUDGE] = {0.22, 1}};
+} variations[] = {[JOIN_LEAF] = {0.35, 0.6}, [JOIN_MATE] = {0.2, 0.6}, [WRAP] = {0.05, 0.6},
+                  [GRAFT] = {0.05, 0},       [NEW_LEAF] = {0.07, 0},   [HOIST] = {0.06, 0},
+                  [SWAP_LOGS] = {0.04, 1},   [NUDGE] = {0.18, 1}};
 
 /* Scales have signs, so sums cover subtraction and negation, and a minimum covers a maximum. */
 static bool is_allowed(const ev_breeder *breeder, uint32_t op) {
@@ -103,11 +112,25 @@ static void random_leaf(ev_breeder *breeder, ev_term *leaf) {
     }
 }
 
+/* Laws multiply columns as they are, not less a threshold. A column far from zero is only centred,
+ * since its product would be nearly a straight line. */
+static void measure_from_zero(const ev_breeder *breeder, ev_term *part) {
+    if (part->length == 1) {
+        const ev_feature *feature = &breeder->vocabulary.features->items[part->nodes[0].feature];
+        double zero = feature->centre / feature->spread;
+        part->nodes[0].offset = fabs(zero) < 4 ? part->nodes[0].scale * (float)zero : 0;
+    }
+}
+
 /* Makes `part` op(part, other), for a random operator. */
 static bool join(ev_breeder *breeder, ev_term *part, ev_term *other) {
     uint32_t op = 0;
     if (!pick_op(breeder, 2, &op) || part->length + other->length >= EV_TERM_MAX_NODES) {
         return false;
+    }
+    if ((op == EV_OP_MUL || op == EV_OP_DIV) && chance(breeder, 0.5)) {
+        measure_from_zero(breeder, part);
+        measure_from_zero(breeder, other);
     }
     double weight = op == EV_OP_ADD ? 0.15 + 0.7 * ev_random_unit(&breeder->random) : 1;
     ev_term_rescale(ev_term_root(other), weight * random_sign(breeder), 0);
@@ -138,6 +161,24 @@ static bool hoist(ev_breeder *breeder, ev_term *part) {
     return true;
 }
 
+/* Takes the logarithm of every column that has one, or of none. A sum of logarithms is a power law,
+ * and that shows only when all of them change together. */
+static bool swap_logarithms(ev_breeder *breeder, ev_term *part) {
+    const ev_features *features = breeder->vocabulary.features;
+    bool wanted = chance(breeder, 0.5);
+    bool changed = false;
+    for (size_t i = 0; i < part->length; i++) {
+        ev_term_node *node = &part->nodes[i];
+        size_t logarithm = node->feature + wanted;
+        if (node->op == EV_OP_FEATURE && logarithm > 0 && logarithm < features->count &&
+            features->items[logarithm].logarithm) {
+            node->feature = (uint32_t)(wanted ? logarithm : logarithm - 1);
+            changed = true;
+        }
+    }
+    return changed;
+}
+
 /* Changes `part`, a copy of one of the parent's subtrees. */
 static bool vary(ev_breeder *breeder, variation kind, const ev_term *mate, ev_term *part) {
     ev_term other;
@@ -161,6 +202,8 @@ static bool vary(ev_breeder *breeder, variation kind, const ev_term *mate, ev_te
         return true;
     case HOIST:
         return hoist(breeder, part);
+    case SWAP_LOGS:
+        return swap_logarithms(breeder, part);
     default:
         nudge(breeder, &part->nodes[random_node(breeder, part)]);
         nudge(breeder, &part->nodes[random_node(breeder, part)]);

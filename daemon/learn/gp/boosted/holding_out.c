@@ -11,9 +11,10 @@ static bool open_path(ev_boost_fit *fit, const ev_examples *examples, const ev_e
                       ev_error *error) {
     /* A lookup leaves room in its term for an operator and a column. */
     size_t lookup_entries = ev_max_size(fit->settings.max_nodes, 9) - 7;
-    ev_feature_options options = {fit->settings.allowed[EV_OP_LOG],
-                                  json_object_get(fit->training->params, "seed_formulas"),
-                                  lookup_entries};
+    ev_feature_options options = {.logarithms = fit->settings.allowed[EV_OP_LOG],
+                                  .ratios = true,
+                                  .seeds = json_object_get(fit->training->params, "seed_formulas"),
+                                  .lookup_entries = lookup_entries};
     return ev_path_open(&fit->paths[fit->path_count++], fit->training, &fit->objective, options,
                         examples, held_out, error);
 }

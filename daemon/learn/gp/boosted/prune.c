@@ -64,24 +64,47 @@ static bool stays_close(const ev_term *original, const ev_term *cut, const ev_bo
     return true;
 }
 
-/* Tries each operand of the operator at `index` in its place. */
+/* Makes `operand` what the minimum or maximum `node` would be if `other` were constant. */
+static void hinge_at(ev_term *operand, const ev_term *other, ev_term_node node,
+                     const ev_boost_rows *rows) {
+    float values[EV_BATCH_ROWS];
+    evaluate(other, rows, 0, values);
+    double level = 0;
+    for (size_t row = 0; row < EV_BATCH_ROWS; row++) {
+        level += values[row] / EV_BATCH_ROWS;
+    }
+    float side = node.op == EV_OP_MAX ? 1 : -1;
+    ev_term_rescale(ev_term_root(operand), side, -side * level);
+    operand->nodes[operand->length++] = (ev_term_node){EV_OP_HINGE, 0, side, (float)level};
+    ev_term_rescale(ev_term_root(operand), node.scale, node.offset);
+}
+
+/* Tries each operand of the operator at `index` in its place, and then each one's hinge. */
 static bool bypass(const ev_term *original, ev_term *term, size_t index, const ev_boost_rows *rows,
                    double tolerance) {
     ev_term part;
     float wanted[EV_BATCH_ROWS];
     ev_term_subtree(term, index, &part);
     evaluate(&part, rows, 0, wanted);
-    size_t operand = index - 1;
-    for (unsigned left = ev_term_arity(term->nodes[index].op); left > 0; left--) {
+    ev_term_node node = term->nodes[index];
+    size_t arity = ev_term_arity(node.op);
+    const size_t operands[] = {index - 1, ev_term_subtree_start(term, index - 1) - 1};
+    size_t tries = node.op == EV_OP_MIN || node.op == EV_OP_MAX ? 2 * arity : arity;
+    for (size_t attempt = 0; attempt < tries; attempt++) {
         ev_term cut;
-        ev_term_subtree(term, operand, &part);
-        imitate(&part, wanted, rows);
+        ev_term_subtree(term, operands[attempt % 2], &part);
+        if (attempt < arity) {
+            imitate(&part, wanted, rows);
+        } else {
+            ev_term other;
+            ev_term_subtree(term, operands[1 - attempt % 2], &other);
+            hinge_at(&part, &other, node, rows);
+        }
         if (ev_term_replace(term, index, &part, &cut) &&
             stays_close(original, &cut, rows, tolerance)) {
             *term = cut;
             return true;
         }
-        operand -= part.length;
     }
     return false;
 }

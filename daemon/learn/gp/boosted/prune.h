@@ -1,5 +1,5 @@
 /* Tuning leaves parts of a term with nothing to do: an operand scaled to nothing, a minimum that
- * one side always wins, a curve used only where it is straight. */
+ * one side always wins or whose other side is flat, a curve used only where it is straight. */
 #ifndef EVOLVD_BOOSTED_PRUNE_H
 #define EVOLVD_BOOSTED_PRUNE_H
 

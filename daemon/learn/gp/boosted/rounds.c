@@ -4,9 +4,11 @@
 static const double growth = 0.35;
 static const double refit_growth = 0.15;
 
-/* To be kept, a larger model must cut the held-out loss by this share, and by this much. */
+/* To be kept, a larger model must cut the held-out loss by this share, and by as much as this
+ * many wrong rows, or in a regression this share of the target's variance. */
 static const double worthwhile_share = 0.002;
-static const double worthwhile_loss = 1e-5;
+static const double worthwhile_rows = 1;
+static const double worthwhile_variance = 1e-5;
 
 /* No noise suits every table: one with sharp rules wants none, and a small one with overlapping
  * classes wants much. So after a round that gained less than this share, the next also tries the
@@ -119,7 +121,10 @@ static bool keep_best_trial(ev_boost_fit *fit, const ev_bytes *results, double *
 static void record_round(ev_boost_fit *fit, double loss) {
     ev_boost_progress *progress = &fit->progress;
     bool blind = fit->held_out_source == EV_HELD_OUT_TRAINING;
-    if (blind || loss < progress->best_loss * (1 - worthwhile_share) - worthwhile_loss) {
+    double least = fit->objective.class_count > 0
+                       ? worthwhile_rows / (double)ev_max_size(fit->held_out->inputs->rows, 100)
+                       : worthwhile_variance;
+    if (blind || loss < progress->best_loss * (1 - worthwhile_share) - least) {
         progress->best_round = progress->round;
         progress->best_loss = loss;
         progress->best_noise = progress->noise;

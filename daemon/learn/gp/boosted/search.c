@@ -29,6 +29,11 @@ static const double most_stretch = 3;
 static const double most_sharpness = 20;
 static const double most_reach = 5;
 
+/* With this many terms a search has half of `generations`, and it never has less than this share.
+ */
+static const double early_terms = 10;
+static const double least_share = 0.25;
+
 typedef struct individual {
     ev_term term;
     ev_term_link link;
@@ -342,8 +347,15 @@ static bool open_sample(ev_term_search *search, ev_stream *stream, ev_error *err
     return search->device_sample != NULL;
 }
 
+/* The first terms are the ones that people read, and are few, so they get the longest searches. */
+static size_t generations_for(const ev_search_problem *problem) {
+    double share = early_terms / (early_terms + (double)problem->sum->count);
+    return (size_t)ceil(fmax(share, least_share) *
+                        (double)problem->vocabulary.settings->generations);
+}
+
 bool ev_term_search_step(ev_term_search *search, ev_step *step, ev_error *error) {
-    size_t generations = search->problem.vocabulary.settings->generations;
+    size_t generations = generations_for(&search->problem);
     double deadline = ev_clock_seconds() + step->seconds;
     bool possible = search->sample.count > 0 && search->problem.vocabulary.features->count > 0;
     if (possible && !search->device_sample && !open_sample(search, step->stream, error)) {
