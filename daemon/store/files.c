@@ -229,10 +229,13 @@ static bool map_checked(ev_store *store, ev_collection collection, const char *i
                         const char *digest, ev_bytes *bytes, ev_error *error) {
     const char *noun = ev_collections[collection].noun;
     int file = openat(store->folders[collection], id, O_RDONLY | O_CLOEXEC);
+    if (file < 0 && errno != ENOENT) {
+        return fail("open", id, error);
+    }
     if (file < 0) {
-        return errno == ENOENT
-                   ? EV_FAIL(error, EV_ERR_DAMAGED, "the file of %s %s is gone", noun, id)
-                   : fail("open", id, error);
+        /* It is no damage if the item was deleted after its row was read. */
+        return ev_store_has(store, collection, id, error) &&
+               EV_FAIL(error, EV_ERR_DAMAGED, "the file of %s %s is gone", noun, id);
     }
     bool ok = map_file(file, id, bytes, error);
     close(file);
