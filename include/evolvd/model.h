@@ -1,4 +1,4 @@
-/* Stored models. Every blob has a version and a checksum, and one that fails either is
+/* Stored models. Every binary blob has a version and a checksum, and one that fails either is
  * EV_ERR_DAMAGED. No blob holds an id: naming them is the store's business. */
 #ifndef EVOLVD_MODEL_H
 #define EVOLVD_MODEL_H
