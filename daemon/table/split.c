@@ -130,6 +130,24 @@ static void release(dealer *deal, const unit *held) {
     }
 }
 
+/* If most classes are so small that their share rounds to nothing, some give a row all the same. */
+static void draw_from_small_classes(dealer *deal, double share, size_t due) {
+    const size_t *held_of = &deal->dealt[deal->strata];
+    size_t held = 0;
+    for (size_t stratum = 0; stratum < deal->strata; stratum++) {
+        held += held_of[stratum];
+    }
+    bool short_of_rows = 2 * held < due;
+    for (size_t i = 0; short_of_rows && i < deal->unit_count && held < due; i++) {
+        const unit *next = &deal->units[i];
+        if (held_of[stratum_of(deal, next->rows[0])] == 0 &&
+            isfinite(cost_of_holding(deal, next, share))) {
+            give(deal, next, 1);
+            held += next->size;
+        }
+    }
+}
+
 static void hold_out_drawn(dealer *deal, double share, size_t due) {
     /* The groups that fill one class's share overfill another's; later rounds put that right. */
     size_t rounds = deal->examples->groups ? 4 : 1;
@@ -153,6 +171,9 @@ static void hold_out_drawn(dealer *deal, double share, size_t due) {
     /* With a few large groups, too many held-out rows are more use than none. */
     if (cheapest && least > 0 && due > 0) {
         give(deal, cheapest, 1);
+    }
+    if (!deal->examples->groups) {
+        draw_from_small_classes(deal, share, due);
     }
 }
 

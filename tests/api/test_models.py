@@ -247,3 +247,10 @@ def test_regression(daemon, params):
         answer["predictions"] == [pytest.approx(1.25, abs=0.3)] and len(answer["explanations"]) == 1
     )
     daemon.get(f"{model}/roc").error(422, "invalid_parameter")
+
+
+def test_many_small_classes_still_give_their_share(daemon):
+    rows = [{"x": i % 20 + i / 200, "class": f"c{i % 20}"} for i in range(60)]
+    job = daemon.train(rows=rows, target="class", test=0.15, params=QUICK["ova"])
+    test = job["result"]["metrics"]["test"]
+    assert test["rows"] == 9 and max(sum(line) for line in test["confusion"]) == 1
