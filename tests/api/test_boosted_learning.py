@@ -6,6 +6,7 @@ from statistics import mean, median
 
 import pytest
 from boosted import Model, draw
+from tables import to_csv
 
 FEW = {"max_terms": 8}
 
@@ -45,6 +46,27 @@ def test_a_regression_is_as_good_in_any_unit(daemon, origin, unit):
     new = draw(300, law, seed=2)
     pairs = zip(model.predict(new)["predictions"], new, strict=True)
     assert median(abs(guess - row["y"]) for guess, row in pairs) < 0.15 * unit
+
+
+@pytest.mark.parametrize("units", [(1e200, 1e-200), (1e-200, 1e200)])
+def test_scales_that_no_formula_can_join_fail_the_job(daemon, units):
+    def law(x, _):
+        return {"x0": x[0] * units[0], "x1": x[1] * units[1], "y": abs(x[0] + x[1]) > 1}
+
+    dataset = daemon.upload(to_csv(draw(400, law, 2)))
+    job = daemon.wait(daemon.submit(dataset=dataset, target="y", params={"max_terms": 2}))
+    assert job["state"] == "failed"
+    assert "rescale" in job["error"]["message"]
+
+
+def test_a_power_law_is_written_with_logarithms(daemon):
+    def law(_, source):
+        a, b, c = (round(source.uniform(1, 20), 3) for _ in range(3))
+        return {"x0": a, "x1": b, "x2": c, "y": math.log(a * b / c)}
+
+    model = Model(daemon, draw(600, law), {"max_terms": 3}, task="regression", validation=0.2)
+    assert all(f"log(x{index})" in model.text for index in range(3))
+    assert model.rmse(draw(300, law, seed=2)) < 0.05
 
 
 def test_a_weight_of_two_acts_like_a_repeated_row(daemon):

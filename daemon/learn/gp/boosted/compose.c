@@ -172,11 +172,21 @@ static size_t first_scored(const composition *work) {
     return ev_output_count(work->model->signature) - work->sum->outputs;
 }
 
+static bool out_of_range(ev_error *error) {
+    return EV_FAIL(error, EV_ERR_BAD_TABLE,
+                   "the table's numbers are too large or too small to write a formula for; "
+                   "rescale its most extreme columns");
+}
+
 static bool add_term(composition *work, ranked_term ranked, ev_error *error) {
     ev_boosted_model *model = work->model;
     ev_formula formula = {0};
     ev_folded folded =
         ev_term_to_formula(&work->sum->terms[ranked.index], work->vocabulary, &formula);
+    if (!isfinite(folded.offset)) {
+        ev_formula_free(&formula);
+        return out_of_range(error);
+    }
     size_t place = 0;
     if (!find_place(work, &formula, &place, error)) {
         return false;
@@ -208,9 +218,7 @@ static bool shorten_numbers(composition *work, ev_error *error) {
         }
         /* Whatever overflowed on the way here has reached the intercept. */
         if (!isfinite(intercept)) {
-            return EV_FAIL(error, EV_ERR_BAD_TABLE,
-                           "the table's numbers are too large or too small to write a formula for; "
-                           "rescale its most extreme columns");
+            return out_of_range(error);
         }
         double excess = log10(fabs(intercept) / work->path->objective->target_spread);
         model->intercepts[output] =

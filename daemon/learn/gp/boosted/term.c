@@ -77,6 +77,7 @@ typedef struct folder {
     ev_formula *formula;
     ev_gene *genes;
     size_t length;
+    bool out_of_range; /* a scale overflowed, or underflowed and lost an operand */
 } folder;
 
 static void emit_op(folder *out, uint32_t op) {
@@ -112,6 +113,7 @@ static double short_offset(const folder *out, double offset, double gain) {
 static double emit_multiplier(folder *out, double factor, double *typical) {
     double written = out->genes ? factor : ev_round_digits(factor, MULTIPLIER_DIGITS);
     double lost = (factor - written) * *typical;
+    out->out_of_range |= !isnormal(factor);
     emit_with_constant(out, EV_OP_MUL, written, typical);
     if (out->formula && !out->formula->failed) {
         /* People write the factor first. */
@@ -222,18 +224,21 @@ static ev_folded fold(folder *out, size_t index, double gain) {
     } else {
         inner = fold_binary(out, index, inner_gain);
     }
+    out->out_of_range |= !isnormal(scale * inner.scale) || !isfinite(inner.typical);
     return (ev_folded){scale * inner.scale, scale * inner.offset + node->offset, inner.typical};
 }
 
 ev_folded ev_term_to_program(const ev_term *term, ev_vocabulary vocabulary, ev_gene *genes,
                              size_t *length) {
-    folder out = {term, vocabulary, NULL, genes, 0};
+    folder out = {term, vocabulary, NULL, genes, 0, false};
     ev_folded folded = fold(&out, term->length - 1, 1);
     *length = out.length;
     return folded;
 }
 
 ev_folded ev_term_to_formula(const ev_term *term, ev_vocabulary vocabulary, ev_formula *formula) {
-    folder out = {term, vocabulary, formula, NULL, 0};
-    return fold(&out, term->length - 1, 1);
+    folder out = {term, vocabulary, formula, NULL, 0, false};
+    ev_folded folded = fold(&out, term->length - 1, 1);
+    folded.offset = out.out_of_range ? NAN : folded.offset;
+    return folded;
 }

@@ -51,7 +51,8 @@ typedef struct ev_folded {
 ev_folded ev_term_to_program(const ev_term *term, ev_vocabulary vocabulary, ev_gene *genes,
                              size_t *length);
 
-/* Over the user's columns, with short constants. Pushes onto `formula`. */
+/* Over the user's columns, with short constants. Pushes onto `formula`. The offset is NaN if the
+ * columns' scales are too extreme for doubles. */
 ev_folded ev_term_to_formula(const ev_term *term, ev_vocabulary vocabulary, ev_formula *formula);
 
 #endif
