@@ -180,9 +180,8 @@ ev_handler ev_get_item, ev_list_items, ev_delete_item;
 ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness;
 
 ev_handler ev_post_dataset;
-/* Identifies and describes `upload->bytes`. The caller releases `upload->record`. */
-bool ev_upload_describe(ev_store *store, ev_upload *upload, const json_t *overrides,
-                        ev_error *error);
+/* Identifies, describes and saves `upload->bytes`. The caller frees the upload, even on failure. */
+bool ev_upload_take(ev_call *call, ev_upload *upload, const json_t *overrides, ev_error *error);
 
 ev_handler ev_post_job, ev_get_job, ev_cancel_job, ev_get_predictions;
 /* Makes the reply the job as it now is. */

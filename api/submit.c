@@ -64,7 +64,7 @@ static bool read_given(ev_call *call, submission *job, ev_error *error) {
     return true;
 }
 
-static bool take_upload(ev_store *store, submission *job, size_t role, ev_error *error) {
+static bool take_upload(ev_call *call, submission *job, size_t role, ev_error *error) {
     const char *field = ev_table_roles[role];
     const json_t *named = json_object_get(job->given, field);
     if (named && !json_is_null(named)) {
@@ -72,7 +72,7 @@ static bool take_upload(ev_store *store, submission *job, size_t role, ev_error 
     }
     ev_upload *upload = &job->uploads[job->upload_count++];
     upload->bytes = job->form.tables[role];
-    if (!ev_upload_describe(store, upload, job->overrides, error)) {
+    if (!ev_upload_take(call, upload, job->overrides, error)) {
         if (role > 0 && !error->field[0]) {
             ev_error_field(error, "%s", field);
         }
@@ -81,9 +81,9 @@ static bool take_upload(ev_store *store, submission *job, size_t role, ev_error 
     return ev_json_set(job->given, field, json_string(upload->id.text), error);
 }
 
-static bool take_uploads(ev_store *store, submission *job, ev_error *error) {
+static bool take_uploads(ev_call *call, submission *job, ev_error *error) {
     for (size_t role = 0; role < EV_TABLE_ROLES; role++) {
-        if (job->form.tables[role].data && !take_upload(store, job, role, error)) {
+        if (job->form.tables[role].data && !take_upload(call, job, role, error)) {
             return false;
         }
     }
@@ -157,10 +157,10 @@ bool ev_post_job(ev_call *call, ev_error *error) {
     submission job = {0};
     call->status = MHD_HTTP_ACCEPTED;
     bool ok = ev_call_read_wait(call, error) && check_key(call->idempotency_key, error) &&
-              read_given(call, &job, error) && take_uploads(call->api->store, &job, error) &&
+              read_given(call, &job, error) && take_uploads(call, &job, error) &&
               check_request(call->api, &job, error) && enqueue(call, &job, error);
     for (size_t i = 0; i < job.upload_count; i++) {
-        json_decref(job.uploads[i].record);
+        ev_upload_free(&job.uploads[i]);
     }
     json_decref(job.request);
     json_decref(job.given);

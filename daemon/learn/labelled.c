@@ -55,7 +55,8 @@ ev_table *ev_unlabelled_read(const ev_labelled_read *read, ev_error *error) {
     ev_read_options options = {.overrides = read->source->overrides,
                                .wanted = read->columns,
                                .wanted_count = read->column_count,
-                               .warnings = read->warnings};
+                               .warnings = read->warnings,
+                               .mapped = read->source->mapped};
     json_t *merged = NULL;
     if (read->missing && !ev_member(options.overrides, "missing")) {
         options.overrides = merged =

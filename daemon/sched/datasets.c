@@ -5,8 +5,9 @@
 const char *const ev_table_roles[EV_TABLE_ROLES] = {"dataset", "validation", "test"};
 
 ev_source ev_source_of(ev_bytes bytes, const json_t *record) {
-    return (ev_source){bytes, json_object_get(record, "overrides"),
-                       json_object_get(record, "columns")};
+    return (ev_source){.bytes = bytes,
+                       .overrides = json_object_get(record, "overrides"),
+                       .columns = json_object_get(record, "columns")};
 }
 
 bool ev_dataset_open(ev_store *store, const char *id, ev_dataset *dataset, ev_error *error) {
@@ -16,6 +17,7 @@ bool ev_dataset_open(ev_store *store, const char *id, ev_dataset *dataset, ev_er
         return false;
     }
     dataset->source = ev_source_of(bytes, dataset->record);
+    dataset->source.mapped = true;
     return true;
 }
 

@@ -164,13 +164,19 @@ static bool sync_draft(ev_draft *draft, ev_error *error) {
     return fsync(draft->file) == 0 || fail("sync", "a file in the data directory", error);
 }
 
-ev_draft *ev_draft_of(ev_store *store, ev_bytes bytes, ev_error *error) {
-    ev_draft *draft = ev_draft_open(store, error);
-    if (draft && !(ev_draft_write(draft, bytes, error) && sync_draft(draft, error))) {
-        ev_draft_close(draft);
-        return NULL;
+bool ev_upload_save(ev_store *store, ev_upload *upload, ev_error *error) {
+    if (!upload->file) {
+        upload->file = ev_draft_open(store, error);
+        if (!upload->file || !ev_draft_write(upload->file, upload->bytes, error)) {
+            return false;
+        }
     }
-    return draft;
+    return sync_draft(upload->file, error);
+}
+
+void ev_upload_free(ev_upload *upload) {
+    ev_draft_close(upload->file);
+    json_decref(upload->record);
 }
 
 bool ev_draft_publish(ev_draft *draft, ev_collection collection, const char *id, ev_error *error) {
@@ -242,8 +248,7 @@ static bool map_checked(ev_store *store, ev_collection collection, const char *i
     if (!ok) {
         return false;
     }
-    ev_digest found = ev_digest_of(*bytes);
-    if (strcmp(found.text, digest) != 0) {
+    if (!ev_bytes_have_digest(store, *bytes, digest)) {
         ev_unmap(bytes);
         return EV_FAIL(error, EV_ERR_DAMAGED, "the file of %s %s has been changed", noun, id);
     }

@@ -12,6 +12,18 @@ typedef struct ev_connection {
     pthread_mutex_t lock;
 } ev_connection;
 
+typedef struct ev_known_file {
+    ev_digest digest;
+    ev_digest fingerprint;
+} ev_known_file;
+
+/* The latest large files to have been hashed. */
+typedef struct ev_known_files {
+    pthread_mutex_t lock;
+    ev_known_file files[64];
+    size_t added;
+} ev_known_files;
+
 struct ev_store {
     /* Files are published and removed only under the writer's lock, so that storing an item and
      * deleting it cannot interleave. */
@@ -20,6 +32,7 @@ struct ev_store {
     int root; /* locked for as long as the store is open */
     int drafts;
     int folders[EV_COLLECTION_COUNT];
+    ev_known_files known;
 };
 
 typedef struct ev_collection_facts {
@@ -46,8 +59,6 @@ bool ev_files_open(ev_store *store, const char *directory, ev_error *error);
 bool ev_files_check_fresh(const ev_store *store, ev_error *error);
 void ev_files_close(ev_store *store);
 bool ev_files_sweep(ev_store *store, ev_error *error);
-/* A synced draft that holds `bytes`. */
-ev_draft *ev_draft_of(ev_store *store, ev_bytes bytes, ev_error *error);
 /* Of a sealed draft. */
 const char *ev_draft_digest(const ev_draft *draft);
 /* Gives a synced draft its lasting name; inside a transaction. */
@@ -55,14 +66,19 @@ bool ev_draft_publish(ev_draft *draft, ev_collection collection, const char *id,
 /* Removes an item's file if no row names it: after a deletion, or a transaction that failed. */
 void ev_files_tidy(ev_store *store, ev_collection collection, const char *id);
 
+/* verify.c */
+
+bool ev_bytes_have_digest(ev_store *store, ev_bytes bytes, const char *digest);
+/* Makes the first check of an identified upload as quick as later ones. */
+void ev_upload_remember(ev_store *store, const ev_upload *upload);
+
 /* items.c */
 
 /* Reports EV_ERR_NOT_FOUND and returns false. */
 bool ev_item_absent(ev_collection collection, const char *id, ev_error *error);
 /* Inside a transaction, or under the connection's lock. */
 bool ev_item_exists(sqlite3 *db, ev_collection collection, const char *id, ev_error *error);
-bool ev_dataset_insert(ev_store *store, const ev_upload *upload, ev_draft *file, bool *created,
-                       ev_error *error);
+bool ev_dataset_insert(ev_store *store, const ev_upload *upload, bool *created, ev_error *error);
 
 /* models.c */
 

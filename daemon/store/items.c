@@ -143,9 +143,8 @@ bool ev_store_delete(ev_store *store, ev_collection collection, const char *id, 
     return true;
 }
 
-bool ev_dataset_insert(ev_store *store, const ev_upload *upload, ev_draft *file, bool *created,
-                       ev_error *error) {
-    bool ok = ev_draft_publish(file, EV_DATASETS, upload->id.text, error) &&
+bool ev_dataset_insert(ev_store *store, const ev_upload *upload, bool *created, ev_error *error) {
+    bool ok = ev_draft_publish(upload->file, EV_DATASETS, upload->id.text, error) &&
               ev_sql_run(store->writer.db,
                          SQL("INSERT INTO datasets (id, sha256, record) VALUES (?, ?, ?) "
                              "ON CONFLICT (id) DO NOTHING",
@@ -158,16 +157,11 @@ bool ev_dataset_insert(ev_store *store, const ev_upload *upload, ev_draft *file,
 
 bool ev_store_add_dataset(ev_store *store, const ev_upload *upload, bool *created,
                           ev_error *error) {
-    ev_draft *file = ev_draft_of(store, upload->bytes, error);
-    if (!file) {
-        return false;
-    }
-    bool ok =
-        ev_write_begin(store, error) && ev_dataset_insert(store, upload, file, created, error);
+    ev_upload_remember(store, upload);
+    bool ok = ev_write_begin(store, error) && ev_dataset_insert(store, upload, created, error);
     ok = ev_write_end(store, ok, error);
     if (!ok) {
         ev_files_tidy(store, EV_DATASETS, upload->id.text);
     }
-    ev_draft_close(file);
     return ok;
 }

@@ -35,8 +35,7 @@ static bool insert_input(sqlite3 *db, const char *job, ev_collection collection,
                       error);
 }
 
-static bool insert_job(ev_store *store, const ev_new_job *job, ev_draft *const *files, ev_id *id,
-                       ev_error *error) {
+static bool insert_job(ev_store *store, const ev_new_job *job, ev_id *id, ev_error *error) {
     sqlite3 *db = store->writer.db;
     bool ok = ev_id_draw(EV_JOBS, id, error) &&
               ev_sql_run(db,
@@ -47,7 +46,7 @@ static bool insert_job(ev_store *store, const ev_new_job *job, ev_draft *const *
                          error);
     for (size_t i = 0; ok && i < job->upload_count; i++) {
         bool created = false;
-        ok = ev_dataset_insert(store, &job->uploads[i], files[i], &created, error);
+        ok = ev_dataset_insert(store, &job->uploads[i], &created, error);
     }
     for (size_t i = 0; ok && i < json_array_size(job->datasets); i++) {
         ok = insert_input(db, id->text, EV_DATASETS,
@@ -58,25 +57,16 @@ static bool insert_job(ev_store *store, const ev_new_job *job, ev_draft *const *
 
 bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
                       ev_error *error) {
-    ev_draft **files = EV_NEW(ev_draft *, job->upload_count, error);
-    bool ok = files != NULL;
-    for (size_t i = 0; ok && i < job->upload_count; i++) {
-        files[i] = ev_draft_of(store, job->uploads[i].bytes, error);
-        ok = files[i] != NULL;
+    for (size_t i = 0; i < job->upload_count; i++) {
+        ev_upload_remember(store, &job->uploads[i]);
     }
-    if (ok) {
-        ok = ev_write_begin(store, error) &&
-             find_by_key(store->writer.db, job->idempotency_key, job->fingerprint, id, error);
-        *created = ok && !id->text[0];
-        ok = ev_write_end(store, *created ? insert_job(store, job, files, id, error) : ok, error);
+    bool ok = ev_write_begin(store, error) &&
+              find_by_key(store->writer.db, job->idempotency_key, job->fingerprint, id, error);
+    *created = ok && !id->text[0];
+    ok = ev_write_end(store, *created ? insert_job(store, job, id, error) : ok, error);
+    for (size_t i = 0; !ok && i < job->upload_count; i++) {
+        ev_files_tidy(store, EV_DATASETS, job->uploads[i].id.text);
     }
-    for (size_t i = 0; files && i < job->upload_count; i++) {
-        ev_draft_close(files[i]);
-        if (!ok) {
-            ev_files_tidy(store, EV_DATASETS, job->uploads[i].id.text);
-        }
-    }
-    free((void *)files);
     return ok;
 }
 

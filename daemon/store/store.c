@@ -89,6 +89,7 @@ ev_store *ev_store_open(const char *directory, ev_error *error) {
     }
     pthread_mutex_init(&store->writer.lock, NULL);
     pthread_mutex_init(&store->reader.lock, NULL);
+    pthread_mutex_init(&store->known.lock, NULL);
     if (ev_files_open(store, directory, error) &&
         open_connection(&store->writer, directory, error) && migrate(store, error) &&
         open_connection(&store->reader, directory, error) && ev_files_sweep(store, error) &&
@@ -106,6 +107,7 @@ void ev_store_close(ev_store *store) {
     }
     sqlite3_close(store->reader.db);
     sqlite3_close(store->writer.db);
+    pthread_mutex_destroy(&store->known.lock);
     pthread_mutex_destroy(&store->reader.lock);
     pthread_mutex_destroy(&store->writer.lock);
     ev_files_close(store);

@@ -279,6 +279,7 @@ static bool warn_of_one_column(const reader *in, ev_error *error) {
 ev_table *ev_read_delimited(const ev_text *text, const ev_read_options *options, ev_error *error) {
     reader in = {.text = text, .options = options, .rows = {.source = &in, .read = read_piece}};
     ev_table *table = NULL;
+    in.rows.mapped = options->mapped && !text->owned.data;
     choose_delimiter(&in);
     if (measure_width(&in, error) && choose_notation(&in, error) && name_columns(&in, error) &&
         warn_of_one_column(&in, error) &&

@@ -7,6 +7,8 @@
 #include "evolvd/parallel.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     PIECES_PER_THREAD = 4,
@@ -75,6 +77,16 @@ static bool build_group(void *context, size_t group, ev_error *error) {
         }
     }
     return true;
+}
+
+/* Otherwise the process would hold the whole text as well as the whole table. */
+static void drop_pages(const ev_rows *rows, size_t first, size_t end) {
+    if (!rows->mapped || end >= rows->piece_count) {
+        return;
+    }
+    const char *start = rows->pieces[first].text;
+    start -= (uintptr_t)start % (uintptr_t)sysconf(_SC_PAGESIZE);
+    (void)madvise((void *)start, (size_t)(rows->pieces[end].text - start), MADV_DONTNEED);
 }
 
 static bool feed_pieces(feeder *feed, size_t first, ev_error *error) {
@@ -150,6 +162,7 @@ bool ev_feed_builders(const ev_rows *rows, ev_builder *builders, size_t builder_
     for (bool again = true; ok && again;) {
         for (size_t first = 0; ok && first < rows->piece_count; first += feed.batch_room) {
             ok = feed_pieces(&feed, first, error);
+            drop_pages(rows, first, first + feed.batch_room);
         }
         again = false;
         for (size_t i = 0; ok && i < builder_count; i++) {

@@ -30,6 +30,7 @@ typedef struct ev_rows {
     size_t piece_count;
     bool sparse;  /* a column may be left out, when all its cells are missing */
     bool spelled; /* cells need room for their text */
+    bool mapped;  /* the pieces' text lies in a mapped file */
     const void *source;
     /* Several threads call it at once. */
     bool (*read)(const void *source, const ev_piece *piece, ev_split *split, ev_error *error);

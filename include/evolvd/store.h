@@ -77,10 +77,16 @@ typedef struct ev_upload {
     ev_digest digest;
     ev_id id;
     json_t *record; /* what ev_store_get will give, besides id, created_at and sha256 */
+    ev_draft *file;
 } ev_upload;
 
 /* Fills `digest` and `id` from `bytes`. The same bytes and overrides always get the same id. */
 bool ev_upload_identify(ev_upload *upload, const json_t *overrides, ev_error *error);
+
+/* Writes `bytes` to a new `file`, unless one holds them already, and syncs it. An upload must be
+ * identified and saved before it is stored; two threads may do those at once. */
+bool ev_upload_save(ev_store *store, ev_upload *upload, ev_error *error);
+void ev_upload_free(ev_upload *upload);
 
 /* Storing a dataset again restores its file and keeps its record. */
 bool ev_store_add_dataset(ev_store *store, const ev_upload *upload, bool *created, ev_error *error);

@@ -48,6 +48,7 @@ typedef struct ev_read_options {
     size_t wanted_count;
     json_t *warnings;   /* an array that receives warnings (see json.h), or NULL */
     size_t piece_bytes; /* what a thread reads at a time, or 0; the result is the same */
+    bool mapped;        /* the bytes lie in a mapped file, so pages that are read may be dropped */
 } ev_read_options;
 
 /* Checks an object of query strings (delimiter, decimal, header, encoding, missing, types) and

@@ -173,6 +173,20 @@ def test_a_damaged_file_fails_only_what_needs_it(launch):
     daemon.train(**job["request"])
 
 
+def test_one_changed_byte_of_a_large_table_is_noticed_at_each_use(launch):
+    daemon = launch()
+    table = b"x,class\n" + b"1.000000001,a\n2.000000001,b\n" * 90_000
+    request = {"dataset": daemon.upload(table), "target": "class", "params": QUICK["ova"]}
+    path = daemon.data_dir / "datasets" / request["dataset"]
+    assert path.read_bytes() == table
+    for digit in (8, table.index(b"1", 1_500_000), len(table) - 4):
+        path.write_bytes(table[:digit] + b"7" + table[digit + 1 :])
+        for _ in range(2):
+            daemon.post("/jobs", request).error(500, "damaged_data")
+    path.write_bytes(table)
+    daemon.submit(**request)
+
+
 def test_files_are_not_swept_for_want_of_their_database(launch, tmp_path):
     daemon = launch()
     dataset = daemon.upload(to_csv(ROWS))

@@ -141,7 +141,7 @@ static const ev_learner counting = {"counting",      "",           params, EV_CO
                                     complete_params, choose_method};
 const ev_learner *const ev_learners[] = {&counting, NULL};
 
-static ev_id submit(ev_sched *sched, const char *text) {
+static ev_id submit(ev_store *store, ev_sched *sched, const char *text) {
     static const char csv[] = "x,y\n1,a\n2,b\n3,a\n4,b\n";
     ev_error error;
     ev_upload upload = {.bytes = {csv, sizeof csv - 1}};
@@ -149,6 +149,7 @@ static ev_id submit(ev_sched *sched, const char *text) {
     ASSERT_OK(table, error);
     upload.record = json_pack("{so s{}}", "columns", ev_table_describe(table, &error), "overrides");
     ASSERT_OK(ev_upload_identify(&upload, json_null(), &error), error);
+    ASSERT_OK(ev_upload_save(store, &upload, &error), error);
 
     json_t *given = json_loads(text, 0, NULL);
     json_object_update_new(given, json_pack("{ss ss}", "dataset", upload.id.text, "target", "y"));
@@ -162,7 +163,7 @@ static ev_id submit(ev_sched *sched, const char *text) {
     ASSERT_OK(ev_sched_submit(sched, &job, &id, &error), error);
     json_decref(request);
     json_decref(given);
-    json_decref(upload.record);
+    ev_upload_free(&upload);
     ev_table_free(table);
     return id;
 }
@@ -198,7 +199,7 @@ static void run_jobs(size_t copies, const char *request, const char *ending) {
     ASSERT_OK(run.sched, error);
     ev_id last = {{0}};
     for (size_t i = 0; i < copies; i++) {
-        last = submit(run.sched, request);
+        last = submit(store, run.sched, request);
     }
     ev_sched_start(run.sched, uv_default_loop(), on_job_ended, &run);
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
