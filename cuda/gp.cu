@@ -10,39 +10,58 @@
 namespace ev {
 namespace {
 
-/* A block copies one column of one tile. */
+/* A block copies one column of one tile. Neighbouring blocks take the same column, so that picks
+ * that share a cache line fetch it once. */
 __global__ void gather_rows(tiled_rows from, const uint32_t *picks, size_t count, tiled_rows to) {
-    size_t feature = blockIdx.x % from.features;
-    size_t tile = blockIdx.x / from.features;
+    auto tiles = unsigned(groups_of(tile_rows, count));
+    size_t feature = blockIdx.x / tiles;
+    size_t tile = blockIdx.x % tiles;
     size_t row = tile * tile_rows + threadIdx.x;
     uint32_t pick = picks[row < count ? row : 0];
     to.tile(tile)[feature * tile_rows + threadIdx.x] =
         from.tile(pick / tile_rows)[feature * tile_rows + pick % tile_rows];
 }
 
-void copy_tile(const ev_feature_matrix &matrix, size_t tile, float *to) {
-    size_t first = tile * tile_rows;
+struct staging {
+    const ev_feature_matrix *matrix;
+    size_t first_tile;
+    tiled_rows to;
+};
+
+constexpr size_t staged_features = 8;
+
+bool stage_features(void *context, size_t group, ev_error *) {
+    const auto &work = *static_cast<const staging *>(context);
+    const ev_feature_matrix &matrix = *work.matrix;
+    size_t groups = groups_of(staged_features, matrix.features);
+    size_t tile = group / groups;
+    size_t first = (work.first_tile + tile) * tile_rows;
     size_t rows = ev_min_size(tile_rows, matrix.rows - first);
-    for (size_t feature = 0; feature < matrix.features; feature++, to += tile_rows) {
+    size_t end = ev_min_size(matrix.features, (group % groups + 1) * staged_features);
+    for (size_t feature = group % groups * staged_features; feature < end; feature++) {
+        float *to = work.to.tile(tile) + feature * tile_rows;
         std::copy_n(matrix.values + feature * matrix.rows + first, rows, to);
         std::fill(to + rows, to + tile_rows, 0.0F);
     }
+    return true;
 }
 
+/* The host's threads fill one half of the pinned buffer while the other crosses the bus. */
 bool upload_tiles(ev_cuda_stream *stream, const gpu_rows &rows, ev_error *error) {
-    constexpr size_t staged_bytes = size_t{1} << 20U;
+    constexpr size_t staged_bytes = size_t{2} << 20U;
+    size_t features = rows.matrix.features;
     size_t tiles = groups_of(tile_rows, rows.matrix.rows);
-    size_t tile_bytes = rows.matrix.features * tile_rows * sizeof(float);
-    size_t at_once = ev_max_size(1, staged_bytes / ev_max_size(tile_bytes, 1));
-    bool ok = prepare(stream, at_once * tile_bytes, 0, error);
-    tiled_rows staged{reinterpret_cast<float *>(stream->pinned), rows.matrix.features};
+    size_t tile_bytes = features * tile_rows * sizeof(float);
+    size_t at_once = ev_max_size(1, ev_min_size(tiles, staged_bytes / ev_max_size(tile_bytes, 1)));
+    bool ok = prepare(stream, 2 * at_once * tile_bytes, 0, error);
+    tiled_rows halves{reinterpret_cast<float *>(stream->pinned), features};
     for (size_t first = 0; ok && tile_bytes > 0 && first < tiles; first += at_once) {
         size_t count = ev_min_size(at_once, tiles - first);
-        for (size_t tile = 0; tile < count; tile++) {
-            copy_tile(rows.matrix, first + tile, staged.tile(tile));
-        }
-        ok = upload(stream, rows.tiles.tile(first), staged.values, count * tile_bytes, error);
-        ok = finish(stream, ok, error);
+        staging work{&rows.matrix, first, {halves.tile(first % (2 * at_once)), features}};
+        ok = ev_parallel_for(count * groups_of(staged_features, features), stage_features, &work,
+                             error) &&
+             finish(stream, true, error) &&
+             upload(stream, rows.tiles.tile(first), work.to.values, count * tile_bytes, error);
     }
     return finish(stream, ok, error);
 }

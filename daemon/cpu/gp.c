@@ -93,12 +93,14 @@ static bool score_auc_group(void *context, size_t group, ev_error *error) {
                                     call->aucs + first, error);
 }
 
-/* A group's programs share each tile while it is in the cache, which pays on large matrices. */
+/* A group's programs share each tile while it is in the cache, which pays on large matrices. The
+ * size is rounded up, or a few programs left over would cost every thread another turn. */
 static size_t auc_group_size(const ev_feature_matrix *matrix, size_t programs) {
     const size_t cached_values = 1U << 17U;
     size_t largest = matrix->rows * matrix->features > cached_values ? 32 : 2;
-    size_t fair_share = programs / (2 * ev_parallel_threads());
-    return ev_max_size(1, ev_min_size(largest, fair_share));
+    size_t threads = ev_parallel_threads();
+    size_t turns = ev_max_size(2, (programs + threads * largest - 1) / (threads * largest));
+    return ev_max_size(1, (programs + threads * turns - 1) / (threads * turns));
 }
 
 static bool score_auc_groups(auc_call *call, ev_error *error) {
