@@ -1,6 +1,8 @@
 /* Stands in for this folder in a CPU-only build. */
 #include "backend.h"
 
+#include "evolvd/formula_sum.h"
+
 static void explain(ev_error *error) {
     ev_error_set(error, EV_ERR_NO_DEVICE, "this build of evolvd is CPU-only: it has no CUDA code");
     ev_error_hint(error, "install the CUDA toolkit, put nvcc on the PATH and build afresh");
@@ -29,4 +31,12 @@ void ev_cuda_stream_close(struct ev_cuda_stream *stream) {
 
 const ev_gp_kernels *ev_cuda_gp_kernels(void) {
     return NULL;
+}
+
+bool ev_formula_sum_predict_on_gpu(ev_stream *stream, const ev_formula_sum *sum,
+                                   const ev_table *table, size_t first, size_t count,
+                                   double *outputs, ev_error *error) {
+    (void)stream, (void)sum, (void)table, (void)first, (void)count, (void)outputs;
+    explain(error);
+    return false;
 }

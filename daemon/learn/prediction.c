@@ -10,6 +10,11 @@
 
 static const size_t largest_answer_in_memory = (size_t)512 << 20U;
 
+/* Rows times nodes. Less takes the CPU about as long as a GPU's stream takes to get its buffers. */
+static const double least_gpu_evaluations = 1e8;
+
+enum { GPU_BATCH_ROWS = 1 << 18 };
+
 static bool check_explain(const ev_model *model, const json_t *options, ev_error *error) {
     return !json_is_true(json_object_get(options, "explain")) || model->method->explain ||
            EV_FAIL_FIELD(error, "explain", "this kind of model cannot explain its predictions");
@@ -151,19 +156,45 @@ static bool score(ev_prediction *prediction, ev_error *error) {
     return metrics && ev_json_set(prediction->result, "metrics", metrics, error);
 }
 
+bool ev_prediction_can_use_gpu(const ev_prediction *prediction) {
+    return prediction->model->method->as_sum != NULL;
+}
+
+bool ev_prediction_gains_from_gpu(const ev_prediction *prediction) {
+    if (!ev_prediction_can_use_gpu(prediction)) {
+        return false;
+    }
+    ev_formula_sum sum = prediction->model->method->as_sum(prediction->model->fitted);
+    double nodes = 0;
+    for (size_t index = 0; index < sum.count; index++) {
+        nodes += (double)sum.formulas[index].length;
+    }
+    return nodes * (double)prediction->rows.examples->inputs->rows >= least_gpu_evaluations;
+}
+
+static bool predict_batch(ev_prediction *prediction, ev_stream *stream, ev_error *error) {
+    const ev_model *model = prediction->model;
+    const ev_table *table = prediction->rows.examples->inputs;
+    bool on_gpu = stream && stream->cuda && ev_prediction_can_use_gpu(prediction);
+    size_t batch = on_gpu ? GPU_BATCH_ROWS : 2 * ev_parallel_threads() * EV_PREDICT_BLOCK_ROWS;
+    size_t first = prediction->rows_done;
+    size_t count = ev_min_size(batch, table->rows - first);
+    double *outputs = prediction->outputs + first * ev_output_count(&model->signature);
+    prediction->rows_done += count;
+    if (!on_gpu) {
+        return ev_predict_rows(model, table, first, count, outputs, error);
+    }
+    ev_formula_sum sum = model->method->as_sum(model->fitted);
+    return ev_formula_sum_predict_on_gpu(stream, &sum, table, first, count, outputs, error);
+}
+
 bool ev_prediction_step(ev_prediction *prediction, ev_step *step, ev_error *error) {
     const ev_table *table = prediction->rows.examples->inputs;
-    size_t width = ev_output_count(&prediction->model->signature);
-    size_t batch = 2 * ev_parallel_threads() * EV_PREDICT_BLOCK_ROWS;
     double deadline = ev_clock_seconds() + step->seconds;
     do {
-        size_t first = prediction->rows_done;
-        size_t count = ev_min_size(batch, table->rows - first);
-        if (!ev_predict_rows(prediction->model, table, first, count,
-                             prediction->outputs + first * width, error)) {
+        if (!predict_batch(prediction, step->stream, error)) {
             return false;
         }
-        prediction->rows_done += count;
     } while (prediction->rows_done < table->rows && ev_clock_seconds() < deadline);
     step->done = prediction->rows_done == table->rows;
     step->fraction = step->done ? 1 : (double)prediction->rows_done / (double)table->rows;

@@ -6,22 +6,10 @@
 #ifndef EVOLVD_LEARN_VOTES_H
 #define EVOLVD_LEARN_VOTES_H
 
+#include "evolvd/formula_sum.h"
 #include "learn/codes.h"
 #include "learn/logistic.h"
 #include "learn/roc.h"
-
-#include <math.h>
-
-typedef struct ev_link {
-    double centre;
-    double scale; /* positive */
-} ev_link;
-
-/* `hardness` is the share of the vote that depends only on the side of the centre. */
-static inline double ev_vote(ev_link link, double hardness, double output) {
-    double side = output >= link.centre ? 1 : -1;
-    return hardness * side + (1 - hardness) * tanh((output - link.centre) / link.scale);
-}
 
 /* A finite threshold that accepts the same rows as the point of least risk, midway between them
  * and the next. */

@@ -87,7 +87,6 @@ struct ev_job {
     const ev_job_kind *kind;
     int64_t priority;
     double time_limit; /* infinite if there is none */
-    ev_device_set devices;
 
     /* Changed only by a worker that has the job alone, and not read under the lock alone. */
     const ev_method *method;
@@ -107,6 +106,7 @@ struct ev_job {
 
     /* Under the lock. */
     ev_job *next;
+    ev_device_set devices;
     size_t attempts;
     size_t busy;
     bool alone;
@@ -160,6 +160,8 @@ bool ev_devices_open(ev_sched *sched, ev_error *error);
 void ev_devices_close(ev_sched *sched);
 bool ev_devices_select(const ev_sched *sched, const char *wanted, ev_device_set *set,
                        ev_error *error);
+/* Whether a request's `device` is cuda or cuda:N. */
+bool ev_is_gpu_name(const char *wanted);
 /* Whether a stage that keeps `bytes` on a device fits there beside `reserved`. */
 bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes);
 uint64_t ev_hardware_bit(const ev_device *device);

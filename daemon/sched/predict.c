@@ -13,6 +13,8 @@ typedef struct prediction_job {
     ev_draft *file;
     ev_prediction_cursor cursor;
     uint64_t json_size;
+    double predicted_at;
+    bool on_gpu;
     bool predicted;
     bool absorbed;
 } prediction_job;
@@ -54,8 +56,10 @@ static bool step_task(void *task, ev_step *step, ev_error *error) {
     prediction_job *job = task;
     bool ok = true;
     if (!job->predicted) {
+        step->stream = job->on_gpu ? step->stream : NULL;
         ok = ev_prediction_step(job->prediction, step, error);
         job->predicted = step->done;
+        job->predicted_at = ev_clock_seconds();
         step->fraction /= 2;
     } else {
         double deadline = ev_clock_seconds() + step->seconds;
@@ -99,10 +103,34 @@ static bool read_rows(ev_sched *sched, const json_t *request, prediction_job *jo
     return job->prediction != NULL;
 }
 
+/* A job that named a GPU is there already; one that left the choice to us moves if that pays. */
+static bool choose_device(ev_sched *sched, ev_job *job, ev_error *error) {
+    prediction_job *state = job->context;
+    const char *wanted = ev_member_text(job->request, "device");
+    wanted = wanted ? wanted : "auto";
+    if (ev_is_gpu_name(wanted)) {
+        state->on_gpu = ev_prediction_can_use_gpu(state->prediction);
+        return state->on_gpu ||
+               ev_warn(job->warnings, error, "predicted_on_cpu", NULL,
+                       "this kind of model predicts on the CPU, not on %s", wanted);
+    }
+    ev_device_set gpus = 0;
+    ev_error no_gpu;
+    state->on_gpu = strcmp(wanted, "cpu") != 0 && ev_prediction_gains_from_gpu(state->prediction) &&
+                    ev_devices_select(sched, "cuda", &gpus, &no_gpu);
+    if (state->on_gpu) {
+        pthread_mutex_lock(&sched->lock);
+        job->devices = gpus;
+        pthread_mutex_unlock(&sched->lock);
+    }
+    return true;
+}
+
 static bool open_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
     prediction_job *state = job->fit = job->context = EV_NEW(prediction_job, 1, error);
     job->method = &prediction_method;
-    if (!state || !read_rows(sched, job->request, state, error)) {
+    if (!state || !read_rows(sched, job->request, state, error) ||
+        !choose_device(sched, job, error)) {
         return false;
     }
     job->fit_started = ev_clock_seconds();
@@ -111,32 +139,26 @@ static bool open_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
     return state->file && ev_round_begin(job, error);
 }
 
-static bool gather_warnings(const ev_job *job, const json_t *outcome, ev_error *error) {
-    const char *device = ev_member_text(job->request, "device");
-    if (json_array_extend(job->warnings, json_object_get(outcome, "warnings")) != 0) {
-        return EV_OUT_OF_MEMORY(error);
-    }
-    return !device || strncmp(device, "cuda", strlen("cuda")) != 0 ||
-           ev_warn(job->warnings, error, "predicted_on_cpu", NULL,
-                   "predictions are made on the CPU, not on %s", device);
-}
-
 static bool conclude_prediction(ev_sched *sched, ev_job *job, ev_error *error) {
     const prediction_job *state = job->context;
     const json_t *outcome = ev_prediction_result(state->prediction);
     json_t *result =
         json_pack("{sO sO sO*}", "model", json_object_get(job->request, "model"), "rows",
                   json_object_get(outcome, "rows"), "metrics", json_object_get(outcome, "metrics"));
-    json_t *stats = json_pack("{s[s] sf sf}", "devices", "cpu", "load_seconds",
-                              job->fit_started - job->opened_at, "predict_seconds",
-                              ev_clock_seconds() - job->fit_started);
+    json_t *stats = json_pack("{so sf sf sf}", "devices",
+                              state->on_gpu ? ev_hardware_names(job->history.hardware)
+                                            : json_pack("[s]", "cpu"),
+                              "load_seconds", job->fit_started - job->opened_at, "predict_seconds",
+                              state->predicted_at - job->fit_started, "store_seconds",
+                              ev_clock_seconds() - state->predicted_at);
     ev_job_end end = {.state = "succeeded",
                       .result = result,
                       .stats = stats,
                       .warnings = job->warnings,
                       .rows = state->file};
-    bool ok = ((result && stats) || EV_OUT_OF_MEMORY(error)) &&
-              gather_warnings(job, outcome, error) && ev_job_end_with(sched, job, end, error);
+    bool whole = result && stats &&
+                 json_array_extend(job->warnings, json_object_get(outcome, "warnings")) == 0;
+    bool ok = (whole || EV_OUT_OF_MEMORY(error)) && ev_job_end_with(sched, job, end, error);
     json_decref(result);
     json_decref(stats);
     return ok;

@@ -16,12 +16,12 @@ void ev_job_free(ev_job *job) {
 
 static bool choose_devices(const ev_sched *sched, ev_job *job, ev_error *error) {
     const char *wanted = ev_member_text(job->request, "device");
-    if (!ev_devices_select(sched, wanted ? wanted : "auto", &job->devices, error)) {
-        return false;
-    }
-    /* Prediction runs on the host, so it takes a GPU's worker only if there is no other. */
-    return job->kind == &ev_training_job || ev_devices_select(sched, "cpu", &job->devices, error) ||
-           ev_devices_select(sched, "all", &job->devices, error);
+    wanted = wanted ? wanted : "auto";
+    /* A prediction that leaves the choice to us starts on the CPU, until its size is known. */
+    bool undecided = job->kind == &ev_prediction_job && !ev_is_gpu_name(wanted);
+    return ev_devices_select(sched, wanted, &job->devices, error) &&
+           (!undecided || ev_devices_select(sched, "cpu", &job->devices, error) ||
+            ev_devices_select(sched, "all", &job->devices, error));
 }
 
 static ev_job *new_job(const ev_sched *sched, const json_t *request, ev_error *error) {

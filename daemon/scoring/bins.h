@@ -4,14 +4,10 @@
 
 #include "evolvd/gp_kernels.h"
 
+#include "evolvd/any_device.h"
+
 #include <float.h>
 #include <string.h>
-
-#ifdef __CUDACC__
-#define EV_ANY_DEVICE static __host__ __device__ __forceinline__
-#else
-#define EV_ANY_DEVICE static inline
-#endif
 
 /* EV_AUC_FINE. An output's bin is the top ten bits of (centre - output) * scale as a half-precision
  * number rounded towards zero: a sign, and 16 bins for each of 31 octaves of distance. The bins are

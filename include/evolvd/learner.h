@@ -10,6 +10,7 @@
 
 #include "evolvd/device.h"
 #include "evolvd/examples.h"
+#include "evolvd/formula_sum.h"
 
 typedef enum ev_param_type {
     EV_PARAM_INTEGER,
@@ -131,6 +132,9 @@ typedef struct ev_method {
     /* Writes count x outputs finite numbers for the rows from `first` on, on the calling thread. */
     bool (*predict)(const void *model, const ev_table *table, size_t first, size_t count,
                     double *outputs, ev_error *error);
+
+    /* Optional: the model as a sum that gives what `predict` does, so that a GPU can predict. */
+    ev_formula_sum (*as_sum)(const void *model);
 
     /* Optional: what each part of the model added to one row's prediction. */
     json_t *(*explain)(const void *model, const ev_table *table, size_t row, ev_error *error);

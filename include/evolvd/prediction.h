@@ -22,7 +22,12 @@ ev_prediction *ev_prediction_open(const ev_model *model, const ev_source *source
                                   const json_t *options, const json_t *operating_point,
                                   ev_error *error);
 
-/* Predicts for about `step->seconds`, and sets `fraction` and `done`. It uses no stream. */
+/* Whether the model can predict on a GPU, and whether there is enough work for that to pay. */
+bool ev_prediction_can_use_gpu(const ev_prediction *prediction);
+bool ev_prediction_gains_from_gpu(const ev_prediction *prediction);
+
+/* Predicts for about `step->seconds`, and sets `fraction` and `done`. It uses `step->stream` if
+ * that is a GPU's and the model can, and otherwise the CPU; the stream may be NULL. */
 bool ev_prediction_step(ev_prediction *prediction, ev_step *step, ev_error *error);
 
 /* Once it is done: {rows, warnings}, and `metrics` if the table has the target. Borrowed. */

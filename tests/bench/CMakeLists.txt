@@ -1,10 +1,14 @@
-add_executable(bench_kernels kernels.c)
+add_executable(bench_kernels kernels.c timing.c)
 target_link_libraries(bench_kernels PRIVATE ev_cpu_fixtures)
 target_include_directories(bench_kernels PRIVATE ../unit/cpu)
 if(EVOLVD_HAS_CUDA)
   target_sources(bench_kernels PRIVATE paper_sequence.cu)
   target_compile_definitions(bench_kernels PRIVATE EVOLVD_HAS_CUDA)
 endif()
+
+add_executable(bench_predict predict.c timing.c)
+target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
+target_include_directories(bench_predict PRIVATE ../unit/learn)
 
 add_executable(song_table song_table.c)
 target_link_libraries(song_table PRIVATE m)

@@ -3,42 +3,8 @@
 #ifndef EVOLVD_GP_FORMULA_H
 #define EVOLVD_GP_FORMULA_H
 
+#include "evolvd/formula_sum.h"
 #include "evolvd/learner.h"
-#include "evolvd/program.h"
-
-/* Leaves beyond EV_OP_CONSTANT, each with its text and with the nodes it counts as. */
-enum {
-    EV_LEAF_NUMBER = EV_OP_FEATURE + 1, /* age                   1; a missing cell takes its fill */
-    EV_LEAF_FILLED,                     /* fill(age, 37)         3; `value` where missing */
-    EV_LEAF_MISSING,                    /* missing(age)          2; 1 or 0, for either type */
-    EV_LEAF_LEVEL,                      /* is(job, "cook")       2; 1 or 0 */
-    EV_LEAF_LOOKUP, /* lookup(job, "cook": 1.5, "pilot": -2)     1 + entries; otherwise 0 */
-};
-
-typedef struct ev_node {
-    uint32_t op;          /* an operator, EV_OP_CONSTANT or one of the leaves above */
-    uint32_t column;      /* an index into the signature's inputs */
-    int32_t level;        /* EV_LEAF_LEVEL */
-    uint32_t first_entry; /* EV_LEAF_LOOKUP: its part of the formula's entries, by rising level */
-    uint32_t entry_count;
-    double value; /* EV_OP_CONSTANT and EV_LEAF_FILLED; finite */
-} ev_node;
-
-typedef struct ev_lookup_entry {
-    int32_t level;
-    double value;
-} ev_lookup_entry;
-
-/* Postfix. Starts as {0} and owns its arrays. As with ev_buffer, a failed push makes later ones do
- * nothing, so that a builder checks once, with ev_formula_check. */
-typedef struct ev_formula {
-    ev_node *nodes;
-    size_t length;
-    size_t capacity;
-    ev_lookup_entry *entries;
-    size_t entry_count;
-    bool failed;
-} ev_formula;
 
 void ev_formula_push(ev_formula *formula, ev_node node); /* not for a lookup */
 void ev_formula_push_op(ev_formula *formula, ev_op op);

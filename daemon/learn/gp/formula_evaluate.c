@@ -17,6 +17,24 @@ enum { BLOCK_ROWS = 256, SHALLOW_STACK = 8 };
         }                                     \
         break;
 
+/* The library's tanh costs as much as dozens of other nodes, and many columns hold few different
+ * values, so a row copies the result of an earlier row that had the very same operand. */
+static void apply_tanh(double *values, size_t count) {
+    enum { HASH_BITS = 10 };
+    _Static_assert(BLOCK_ROWS - 1 <= UINT8_MAX, "a row's number fits in a byte");
+    uint8_t last_row[1U << HASH_BITS] = {0};
+    uint64_t operands[BLOCK_ROWS];
+    memcpy(operands, values, count * sizeof *values);
+    for (size_t row = 0; row < count; row++) {
+        size_t hash = operands[row] * 0x9e3779b97f4a7c15U >> (64U - HASH_BITS);
+        size_t earlier = last_row[hash];
+        last_row[hash] = (uint8_t)row;
+        values[row] = row > 0 && operands[earlier] == operands[row]
+                          ? values[earlier]
+                          : ev_op_apply(EV_OP_TANH, values[row], 0);
+    }
+}
+
 /* A unary operator ignores `right`. */
 static void apply_to_blocks(uint32_t op, double *restrict left, const double *restrict right,
                             size_t count) {
@@ -62,15 +80,6 @@ static void load_missing(const ev_column *column, size_t first, size_t count, do
     }
 }
 
-static double look_up(const ev_lookup_entry *entries, size_t count, int32_t level) {
-    while (count > 1) {
-        size_t half = count / 2;
-        entries += entries[half].level <= level ? half : 0;
-        count -= half;
-    }
-    return entries->level == level ? entries->value : 0;
-}
-
 static void load_constant(double value, size_t count, double *out) {
     for (size_t i = 0; i < count; i++) {
         out[i] = value;
@@ -99,8 +108,8 @@ static void load_leaf(const ev_formula *formula, const ev_node *node, ev_formula
         break;
     default:
         for (size_t i = 0; i < count; i++) {
-            out[i] = look_up(formula->entries + node->first_entry, node->entry_count,
-                             column->codes[first + i]);
+            out[i] = ev_look_up(formula->entries + node->first_entry, node->entry_count,
+                                column->codes[first + i]);
         }
     }
 }
@@ -112,7 +121,9 @@ static void run_block(const ev_formula *formula, ev_formula_inputs inputs, size_
     for (size_t i = 0; i < formula->length; i++) {
         const ev_node *node = &formula->nodes[i];
         unsigned arity = ev_op_arity(node->op);
-        if (arity > 0) {
+        if (node->op == EV_OP_TANH) {
+            apply_tanh(next - BLOCK_ROWS, count);
+        } else if (arity > 0) {
             next -= (size_t)(arity - 1) * BLOCK_ROWS;
             apply_to_blocks(node->op, next - BLOCK_ROWS, next, count);
         } else if (node->op == EV_OP_CONSTANT && i + 1 < formula->length &&
@@ -126,32 +137,15 @@ static void run_block(const ev_formula *formula, ev_formula_inputs inputs, size_
     }
 }
 
-/* 0 unless the nodes make exactly one tree. */
-static size_t stack_depth(const ev_formula *formula) {
-    size_t depth = 0;
-    size_t deepest = 0;
-    for (size_t i = 0; i < formula->length; i++) {
-        unsigned arity = ev_op_arity(formula->nodes[i].op);
-        if (depth < arity) {
-            return 0;
-        }
-        depth = depth + 1 - arity;
-        deepest = ev_max_size(deepest, depth);
-    }
-    return depth == 1 ? deepest : 0;
-}
-
 static void store_finite(const double *restrict results, size_t count, double *restrict out) {
     for (size_t i = 0; i < count; i++) {
-        double value = isnan(results[i]) ? 0 : results[i];
-        value = value < 1e300 ? value : 1e300;
-        out[i] = value > -1e300 ? value : -1e300;
+        out[i] = ev_made_finite(results[i]);
     }
 }
 
 bool ev_formula_evaluate(const ev_formula *formula, ev_formula_inputs inputs, size_t first,
                          size_t count, double *values, ev_error *error) {
-    size_t depth = stack_depth(formula);
+    size_t depth = ev_formula_depth(formula);
     if (depth == 0) {
         return EV_FAIL(error, EV_ERR_INTERNAL, "a formula is not well formed");
     }

@@ -212,5 +212,6 @@ const ev_method ev_boosted_method = {
     .model_free = ev_boosted_model_free,
     .summarise = ev_boosted_model_summarise,
     .predict = ev_boosted_model_predict,
+    .as_sum = ev_boosted_model_as_sum,
     .explain = ev_boosted_model_explain,
 };

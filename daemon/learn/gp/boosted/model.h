@@ -28,6 +28,7 @@ void ev_boosted_model_free(void *state);
 json_t *ev_boosted_model_summarise(const void *state, ev_error *error);
 bool ev_boosted_model_predict(const void *state, const ev_table *table, size_t first, size_t count,
                               double *outputs, ev_error *error);
+ev_formula_sum ev_boosted_model_as_sum(const void *state);
 json_t *ev_boosted_model_explain(const void *state, const ev_table *table, size_t row,
                                  ev_error *error);
 

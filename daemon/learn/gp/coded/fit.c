@@ -279,6 +279,7 @@ const ev_method ev_coded_method = {
     .model_free = ev_coded_model_free,
     .summarise = ev_coded_summarise,
     .predict = ev_coded_predict,
+    .as_sum = ev_coded_as_sum,
     .explain = ev_coded_explain,
     .subproblem_sides = ev_coded_sides,
     .subproblem_outputs = ev_coded_outputs,

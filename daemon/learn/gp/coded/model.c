@@ -3,13 +3,10 @@
 #include "evolvd/json.h"
 #include "learn/gp/explanation.h"
 #include "learn/gp/fills.h"
-#include "learn/metrics.h"
 #include "learn/params.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-enum { BLOCK_ROWS = 256 };
 
 static bool damaged(const char *part, ev_error *error) {
     return EV_FAIL(error, EV_ERR_DAMAGED, "the saved model has no valid \"%s\"", part);
@@ -181,38 +178,23 @@ bool ev_coded_model_votes(const ev_coded_model *model, size_t member, const ev_t
     return true;
 }
 
-static bool predict_block(const ev_coded_model *model, const ev_table *table, size_t first,
-                          size_t count, double *scores, ev_error *error) {
-    size_t classes = model->code.classes;
-    for (size_t i = 0; i < count; i++) {
-        memcpy(scores + i * classes, model->intercepts, classes * sizeof *scores);
-    }
-    for (size_t member = 0; member < model->code.members; member++) {
-        double votes[BLOCK_ROWS];
-        if (!ev_coded_model_votes(model, member, table, first, count, votes, error)) {
-            return false;
-        }
-        for (size_t i = 0; i < count; i++) {
-            for (size_t c = 0; c < classes; c++) {
-                scores[i * classes + c] += model->weights[member * classes + c] * votes[i];
-            }
-        }
-    }
-    for (size_t i = 0; i < count; i++) {
-        (void)ev_softmax(scores + i * classes, classes);
-    }
-    return true;
+ev_formula_sum ev_coded_as_sum(const void *model) {
+    const ev_coded_model *m = model;
+    return (ev_formula_sum){.count = m->code.members,
+                            .formulas = m->formulas,
+                            .fills = m->fills,
+                            .links = m->links,
+                            .hardness = m->hardness,
+                            .width = m->code.classes,
+                            .weights = m->weights,
+                            .intercepts = m->intercepts,
+                            .softmax = true};
 }
 
 bool ev_coded_predict(const void *model, const ev_table *table, size_t first, size_t count,
                       double *outputs, ev_error *error) {
-    const ev_coded_model *m = model;
-    bool ok = true;
-    for (size_t done = 0; ok && done < count; done += BLOCK_ROWS) {
-        ok = predict_block(m, table, first + done, ev_min_size(BLOCK_ROWS, count - done),
-                           outputs + done * m->code.classes, error);
-    }
-    return ok;
+    ev_formula_sum sum = ev_coded_as_sum(model);
+    return ev_formula_sum_predict(&sum, table, first, count, outputs, error);
 }
 
 json_t *ev_coded_explain(const void *model, const ev_table *table, size_t row, ev_error *error) {
@@ -225,7 +207,7 @@ json_t *ev_coded_explain(const void *model, const ev_table *table, size_t row, e
     double *votes = values + count;
     double *probabilities = votes + count;
     ev_formula_inputs inputs = {table, m->fills};
-    bool ok = predict_block(m, table, row, 1, probabilities, error);
+    bool ok = ev_coded_predict(m, table, row, 1, probabilities, error);
     for (size_t member = 0; ok && member < count; member++) {
         ok = ev_formula_evaluate(&m->formulas[member], inputs, row, 1, &values[member], error);
         votes[member] = ev_vote(m->links[member], m->hardness, values[member]);
