@@ -1,25 +1,19 @@
 /* Checks, then times, the scoring kernels on the workloads of docs/performance.md. Times are those
  * of whole calls, as a learner sees them.
  *
- *     bench_kernels [reference] [small] [gradients]        all three by default */
+ *     bench_kernels [reference] [small] [gradients] [cores] [sizes]      the first three by default
+ *     bench_kernels programs        prints the reference workload's programs, for operon.py */
 #include "paper_sequence.h"
+#include "timing.h"
 #include "workload.h"
 
+#include "cpu/simd.h"
 #include "evolvd/memory.h"
 #include "evolvd/parallel.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-static ev_error error;
-
-static void require(bool ok) {
-    if (!ok) {
-        (void)fprintf(stderr, "bench_kernels: %s\n", error.message);
-        exit(1);
-    }
-}
 
 typedef struct contender {
     const char *name;
@@ -43,9 +37,19 @@ typedef struct trial {
     void *results;
 } trial;
 
+static population programs_draw(program_style style, size_t count, size_t features) {
+    population programs = population_with_room(count);
+    ev_random random = ev_random_stream(7, 0);
+    for (size_t index = 0; index < count; index++) {
+        size_t nodes = style == STYLE_REFERENCE ? 15 + index % 33 : 5 + index % 36;
+        population_add_random(&programs, style, nodes, features, &random);
+    }
+    return programs;
+}
+
 static workload workload_draw(size_t classes, size_t class_rows, size_t features,
                               program_style style, size_t programs) {
-    workload work = {.programs = population_with_room(programs)};
+    workload work = {.programs = programs_draw(style, programs, features)};
     size_t sizes[EV_COUNT_OF(work.sides)];
     for (size_t label = 0; label < classes; label++) {
         sizes[label] = class_rows;
@@ -53,10 +57,14 @@ static workload workload_draw(size_t classes, size_t class_rows, size_t features
     }
     /* Classes differ a little, so that a wrong kernel cannot pass with AUCs of one half. */
     work.rows = rows_draw(sizes, classes, features, 0.2);
-    ev_random random = ev_random_stream(7, 0);
-    for (size_t index = 0; index < programs; index++) {
-        size_t nodes = style == STYLE_REFERENCE ? 15 + index % 33 : 5 + index % 36;
-        population_add_random(&work.programs, style, nodes, features, &random);
+    return work;
+}
+
+/* A view of the workload with only its first programs. */
+static workload first_programs(workload work, size_t count) {
+    if (count < work.programs.count) {
+        work.programs.count = count;
+        work.programs.nodes = (size_t)(work.programs.programs[count].genes - work.programs.genes);
     }
     return work;
 }
@@ -67,33 +75,17 @@ static void workload_free(workload *work) {
     free(work->sample);
 }
 
-/* The median of up to 101 runs, or of as many as fit in about half a second. */
-static double median_seconds(void (*run)(trial *), trial *context) {
-    double times[101];
-    size_t count = 0;
-    for (double total = 0; count < EV_COUNT_OF(times) && (count < 3 || total < 0.5); count++) {
-        double start = ev_clock_seconds();
-        run(context);
-        double seconds = ev_clock_seconds() - start;
-        size_t place = count;
-        for (; place > 0 && times[place - 1] > seconds; place--) {
-            times[place] = times[place - 1];
-        }
-        times[place] = seconds;
-        total += seconds;
-    }
-    return times[count / 2];
-}
-
 static void report(const char *name, double seconds, size_t nodes, size_t rows) {
     printf("  %-34s %11.3f ms %10.2f G node evaluations/s", name, seconds * 1e3,
            (double)nodes * (double)rows / seconds * 1e-9);
 }
 
-static void run_auc(trial *on) {
+static void run_auc(void *context) {
+    trial *on = context;
     const population *programs = &on->work->programs;
     require(on->who->kernels->score_auc(on->who->stream, on->rows, on->work->sides, on->who->method,
-                                        programs->programs, programs->count, on->results, &error));
+                                        programs->programs, programs->count, on->results,
+                                        &bench_error));
 }
 
 /* The reference is slow, so it scores one program in this many. */
@@ -117,22 +109,25 @@ static double *reference_aucs(const workload *work, ev_auc_method method) {
     return aucs;
 }
 
+/* A program whose expected AUC is NaN is not checked. */
 static void time_auc(const contender *who, const workload *work, const double *expected) {
     double *aucs = must_allocate(work->programs.count, sizeof *aucs);
-    trial on = {who, work, who->kernels->rows_open(who->stream, &work->rows.matrix, &error), NULL,
-                aucs};
+    double start = ev_clock_seconds();
+    trial on = {who, work, who->kernels->rows_open(who->stream, &work->rows.matrix, &bench_error),
+                NULL, aucs};
     require(on.rows);
+    double opening = ev_clock_seconds() - start;
     run_auc(&on);
     double worst = 0;
     for (size_t index = 0; index < work->programs.count; index += CHECKED_EVERY) {
-        double difference = fabs(aucs[index] - expected[index]);
+        double difference = isnan(expected[index]) ? 0 : fabs(aucs[index] - expected[index]);
         require(difference <= 0.005 ||
-                EV_FAIL(&error, EV_ERR_INTERNAL, "%s gave program %zu an AUC of %f, not %f",
+                EV_FAIL(&bench_error, EV_ERR_INTERNAL, "%s gave program %zu an AUC of %f, not %f",
                         who->name, index, aucs[index], expected[index]));
         worst = fmax(worst, difference);
     }
     report(who->name, median_seconds(run_auc, &on), work->programs.nodes, work->rows.matrix.rows);
-    printf("  (AUC within %.1e)\n", worst);
+    printf("  (AUC within %.1e; opening the rows: %.1f ms)\n", worst, opening * 1e3);
     who->kernels->rows_close(on.rows);
     free(aucs);
 }
@@ -152,25 +147,27 @@ static void bench_auc(const contender *contenders, size_t count, size_t classes,
     workload_free(&work);
 }
 
-static void run_resample(trial *on) {
+static void run_resample(void *context) {
+    trial *on = context;
     const drawn_sample *drawn = on->work->sample;
     on->who->kernels->sample_close(on->sample);
     on->sample = on->who->kernels->sample_open(on->who->stream, on->rows, drawn->picks,
-                                               drawn->gradients, drawn->count, &error);
+                                               drawn->gradients, drawn->count, &bench_error);
     require(on->sample);
 }
 
-static void run_gradients(trial *on) {
+static void run_gradients(void *context) {
+    trial *on = context;
     const population *programs = &on->work->programs;
     require(on->who->kernels->score_gradients(on->who->stream, on->sample, programs->programs,
-                                              programs->count, on->results, &error));
+                                              programs->count, on->results, &bench_error));
 }
 
 static void time_gradients(const contender *who, const workload *work) {
     const drawn_sample *drawn = work->sample;
     ev_gradient_histogram *histograms = must_allocate(work->programs.count, sizeof *histograms);
-    trial on = {who, work, who->kernels->rows_open(who->stream, &work->rows.matrix, &error), NULL,
-                histograms};
+    trial on = {who, work, who->kernels->rows_open(who->stream, &work->rows.matrix, &bench_error),
+                NULL, histograms};
     require(on.rows);
     run_resample(&on);
     run_gradients(&on);
@@ -178,8 +175,8 @@ static void time_gradients(const contender *who, const workload *work) {
         require(reference_accepts(&histograms[index], work->programs.programs[index],
                                   &work->rows.matrix, drawn->picks, drawn->gradients,
                                   drawn->count) ||
-                EV_FAIL(&error, EV_ERR_INTERNAL, "%s gave program %zu a wrong histogram", who->name,
-                        index));
+                EV_FAIL(&bench_error, EV_ERR_INTERNAL, "%s gave program %zu a wrong histogram",
+                        who->name, index));
     }
     report(who->name, median_seconds(run_gradients, &on), work->programs.nodes, drawn->count);
     printf("  (a new sample: %.3f ms)\n", median_seconds(run_resample, &on) * 1e3);
@@ -202,13 +199,83 @@ static void bench_gradients(const contender *contenders, size_t count, size_t pr
     workload_free(&work);
 }
 
+/* One thread scores the first 128 programs, in groups as large as those of the whole call. */
+static void bench_cores(contender cpu, size_t class_rows, size_t features) {
+    workload work = workload_draw(10, class_rows, features, STYLE_REFERENCE, 1000);
+    workload some = first_programs(work, 128);
+    size_t threads = ev_parallel_threads();
+    printf("AUC on the CPU: %zu rows, %zu features\n", work.rows.matrix.rows, features);
+    double *expected = reference_aucs(&work, EV_AUC_FINE);
+    for (ev_simd_level level = EV_SIMD_AVX2; level <= EV_SIMD_AVX512; level++) {
+        ev_simd_limit(level);
+        for (size_t all = 0; all < 2 && ev_simd_current() == level; all++) {
+            char name[64];
+            ev_parallel_set_threads(all ? threads : 1);
+            (void)snprintf(name, sizeof name, "%s, threads: %zu", ev_simd_name(level),
+                           ev_parallel_threads());
+            cpu.name = name;
+            time_auc(&cpu, all ? &work : &some, expected);
+        }
+    }
+    free(expected);
+    workload_free(&work);
+}
+
+/* The plain reference would take minutes here, so the CPU's kernel checks the GPU's, and scores
+ * only as many programs as it can in about a fifth of a second. */
+static void bench_size(const contender *cpu, const contender *gpu, size_t rows, size_t features) {
+    workload work = workload_draw(10, rows / 10, features, STYLE_REFERENCE, 1000);
+    workload some = first_programs(work, ev_max_size(32, 300000000 / rows));
+    printf("%zu rows, %zu features: AUC of 1000 programs, then 300 on a sample\n", rows, features);
+    double *expected = must_allocate(work.programs.count, sizeof *expected);
+    trial on = {cpu, &some, cpu->kernels->rows_open(cpu->stream, &work.rows.matrix, &bench_error),
+                NULL, expected};
+    require(on.rows);
+    report(cpu->name, median_seconds(run_auc, &on), some.programs.nodes, rows);
+    printf("  (%zu programs)\n", some.programs.count);
+    cpu->kernels->rows_close(on.rows);
+    for (size_t index = some.programs.count; index < work.programs.count; index++) {
+        expected[index] = NAN;
+    }
+    if (gpu) {
+        time_auc(gpu, &work, expected);
+    }
+    population_free(&work.programs);
+    work.programs = programs_draw(STYLE_BOOSTED, 300, features);
+    work.sample = sample_draw(ev_min_size(rows, 8000), rows);
+    time_gradients(cpu, &work);
+    if (gpu) {
+        time_gradients(gpu, &work);
+    }
+    free(expected);
+    workload_free(&work);
+}
+
+/* 10 million rows of 2000 features would be 80 GB. */
+static void bench_sizes(const contender *cpu, const contender *gpu) {
+    static const size_t shapes[][2] = {{1000, 10},     {1000, 100},    {1000, 2000},
+                                       {100000, 10},   {100000, 100},  {100000, 2000},
+                                       {10000000, 10}, {10000000, 100}};
+    for (size_t index = 0; index < EV_COUNT_OF(shapes); index++) {
+        bench_size(cpu, gpu, shapes[index][0], shapes[index][1]);
+    }
+}
+
+static void print_programs(void) {
+    population programs = programs_draw(STYLE_REFERENCE, 1000, 90);
+    for (size_t index = 0; index < programs.count; index++) {
+        program_print(programs.programs[index]);
+    }
+    population_free(&programs);
+}
+
 static size_t add_gpu(contender *contenders, ev_device *gpu, ev_stream *stream) {
-    if (ev_cuda_list(gpu, 1, &error) == 0) {
-        printf("GPU: none, since %s\n", error.message);
+    if (ev_cuda_list(gpu, 1, &bench_error) == 0) {
+        printf("GPU: none, since %s\n", bench_error.message);
         return 0;
     }
     printf("GPU: %s\n", gpu->description);
-    require(ev_stream_open(gpu, stream, &error));
+    require(ev_stream_open(gpu, stream, &bench_error));
     size_t count = 0;
 #ifdef EVOLVD_HAS_CUDA
     contenders[count++] = (contender){"GPU, the paper's kernel sequence", stream,
@@ -221,7 +288,7 @@ static size_t add_gpu(contender *contenders, ev_device *gpu, ev_stream *stream) 
 }
 
 static bool wanted(int argc, char **argv, const char *part) {
-    bool named = argc == 1;
+    bool named = false;
     for (int at = 1; at < argc; at++) {
         named = named || strcmp(argv[at], part) == 0;
     }
@@ -229,17 +296,24 @@ static bool wanted(int argc, char **argv, const char *part) {
 }
 
 int main(int argc, char **argv) {
-    bool reference = wanted(argc, argv, "reference");
-    bool small = wanted(argc, argv, "small");
-    bool gradients = wanted(argc, argv, "gradients");
-    require(reference + small + gradients >= argc - 1 ||
-            EV_FAIL(&error, EV_ERR_INVALID, "the parts are reference, small and gradients"));
+    if (argc == 2 && wanted(argc, argv, "programs")) {
+        print_programs();
+        return 0;
+    }
+    bool reference = argc == 1 || wanted(argc, argv, "reference");
+    bool small = argc == 1 || wanted(argc, argv, "small");
+    bool gradients = argc == 1 || wanted(argc, argv, "gradients");
+    bool cores = wanted(argc, argv, "cores");
+    bool sizes = wanted(argc, argv, "sizes");
+    require(reference + small + gradients + cores + sizes >= argc - 1 ||
+            EV_FAIL(&bench_error, EV_ERR_INVALID,
+                    "the parts are reference, small, gradients, cores and sizes"));
     ev_device cpu;
     ev_device gpu;
     ev_stream cpu_stream;
     ev_stream gpu_stream = {0};
     ev_cpu_describe(&cpu);
-    require(ev_stream_open(&cpu, &cpu_stream, &error));
+    require(ev_stream_open(&cpu, &cpu_stream, &bench_error));
     printf("CPU: %zu threads, %s\n", ev_parallel_threads(), cpu.description);
     contender contenders[4] = {{"CPU", &cpu_stream, ev_gp_kernels_for(&cpu), EV_AUC_FINE}};
     size_t count = 1 + add_gpu(contenders + 1, &gpu, &gpu_stream);
@@ -254,6 +328,14 @@ int main(int argc, char **argv) {
         bench_gradients(contenders, count, 100, 1000);
         bench_gradients(contenders, count, 200, 4000);
         bench_gradients(contenders, count, 300, 8000);
+    }
+    if (cores) {
+        bench_cores(contenders[0], 36864, 90);
+        /* These rows stay in each core's own cache, which shows what the cores alone allow. */
+        bench_cores(contenders[0], 1280, 10);
+    }
+    if (sizes) {
+        bench_sizes(&contenders[0], count > 1 ? &contenders[count - 1] : NULL);
     }
     ev_stream_close(&gpu_stream);
     ev_stream_close(&cpu_stream);

@@ -1,6 +1,7 @@
 #include "workload.h"
 
 #include "evolvd/memory.h"
+#include "evolvd/parallel.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -26,9 +27,23 @@ static void push(population *programs, ev_gene gene) {
     programs->programs[programs->count - 1].length++;
 }
 
-static ev_gene parse_gene(const char *word) {
 #define OPERATOR_NAME(id, name, arity, value) name,
-    static const char *const names[] = {EV_OPERATOR_LIST(OPERATOR_NAME)};
+static const char *const names[] = {EV_OPERATOR_LIST(OPERATOR_NAME)};
+
+void program_print(ev_program program) {
+    for (const ev_gene *gene = program.genes; gene < program.genes + program.length; gene++) {
+        if (gene->op == EV_OP_FEATURE) {
+            printf("x%u ", gene->feature);
+        } else if (gene->op == EV_OP_CONSTANT) {
+            printf("%.9g ", gene->constant);
+        } else {
+            printf("%s ", names[gene->op]);
+        }
+    }
+    printf("\n");
+}
+
+static ev_gene parse_gene(const char *word) {
     for (uint32_t op = 0; op < EV_OPERATOR_COUNT; op++) {
         if (strcmp(word, names[op]) == 0) {
             return (ev_gene){.op = op};
@@ -119,6 +134,31 @@ void population_add_deep(population *programs, unsigned slots, size_t features, 
     }
 }
 
+typedef struct row_drawing {
+    labelled_rows rows;
+    double separation;
+} row_drawing;
+
+/* A mean or a value takes two steps of one random stream, which each column joins at its place. */
+static bool draw_column(void *context, size_t feature, ev_error *error) {
+    (void)error;
+    const row_drawing *drawing = context;
+    const ev_feature_matrix *matrix = &drawing->rows.matrix;
+    ev_random random = ev_random_stream(1, matrix->rows);
+    ev_random step = {0};
+    (void)ev_random_bits(&step);
+    random.state += step.state * 2 * feature * (matrix->class_count + matrix->rows);
+    float *column = drawing->rows.values + feature * matrix->rows;
+    for (size_t label = 0; label < matrix->class_count; label++) {
+        double mean = drawing->separation * ev_random_normal(&random);
+        for (size_t row = matrix->class_starts[label]; row < matrix->class_starts[label + 1];
+             row++) {
+            column[row] = (float)(mean + ev_random_normal(&random));
+        }
+    }
+    return true;
+}
+
 labelled_rows rows_draw(const size_t *class_sizes, size_t class_count, size_t features,
                         double separation) {
     size_t *starts = must_allocate(class_count + 1, sizeof *starts);
@@ -127,16 +167,10 @@ labelled_rows rows_draw(const size_t *class_sizes, size_t class_count, size_t fe
     }
     size_t rows = starts[class_count];
     float *values = must_allocate(rows * features, sizeof *values);
-    ev_random random = ev_random_stream(1, rows);
-    for (size_t feature = 0; feature < features; feature++) {
-        for (size_t label = 0; label < class_count; label++) {
-            double mean = separation * ev_random_normal(&random);
-            for (size_t row = starts[label]; row < starts[label + 1]; row++) {
-                values[feature * rows + row] = (float)(mean + ev_random_normal(&random));
-            }
-        }
-    }
-    return (labelled_rows){{values, rows, features, starts, class_count}, values};
+    row_drawing drawing = {{{values, rows, features, starts, class_count}, values}, separation};
+    ev_error never;
+    (void)ev_parallel_for(features, draw_column, &drawing, &never);
+    return drawing.rows;
 }
 
 void rows_free(labelled_rows *rows) {

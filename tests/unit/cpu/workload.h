@@ -18,6 +18,9 @@ void population_free(population *programs);
 /* Postfix, such as "x0 2.5 mul tanh". */
 void population_add(population *programs, const char *format, ...) EV_PRINTF(2);
 
+/* The same, as a line of the standard output. */
+void program_print(ev_program program);
+
 typedef enum program_style {
     STYLE_REFERENCE, /* the reference workload of docs/performance.md */
     STYLE_BOOSTED,   /* what the default learner breeds; rounding errors stay small */
