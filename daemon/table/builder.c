@@ -1,6 +1,8 @@
 #include "builder.h"
 
 #include "parse_double.h"
+#include "room.h"
+#include "short_number.h"
 
 #include <stdlib.h>
 
@@ -12,9 +14,9 @@ static bool start_filling(ev_builder *builder, ev_error *error) {
     column->missing = 0;
     builder->state = EV_BUILDER_FILLING;
     if (column->field.type == EV_NUMBER) {
-        column->numbers = EV_NEW(double, builder->capacity, error);
+        column->numbers = ev_column_room(builder->capacity, sizeof(double), error);
     } else {
-        column->codes = EV_NEW(int32_t, builder->capacity, error);
+        column->codes = ev_column_room(builder->capacity, sizeof(int32_t), error);
     }
     return column->numbers || column->codes;
 }
@@ -146,9 +148,14 @@ ev_plain_run ev_builder_convert(const ev_builder *builder, ev_cell_column cells)
         return run;
     }
     double *numbers = builder->column->numbers + cells.first_row;
+    const ev_notation notation = *builder->notation;
     for (; run.rows < cells.rows; run.rows++) {
-        ev_cell_kind kind = ev_cell_number(cells.cells[run.rows * cells.stride], builder->notation,
-                                           &numbers[run.rows]);
+        const ev_cell *cell = &cells.cells[run.rows * cells.stride];
+        if (!notation.missing &&
+            ev_read_short_number(*cell, notation.decimal, &numbers[run.rows])) {
+            continue;
+        }
+        ev_cell_kind kind = ev_cell_number(*cell, builder->notation, &numbers[run.rows]);
         if (kind == EV_CELL_MISSING) {
             run.missing++;
         } else if (kind != EV_CELL_NUMBER &&

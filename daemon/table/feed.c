@@ -51,7 +51,10 @@ static bool split_piece(void *context, size_t index, ev_error *unused) {
     if (feed->rows->read(feed->rows->source, next->piece, &next->split, &next->error)) {
         next->error.code = EV_OK;
     }
-    for (size_t i = 0; i < feed->builder_count; i++) {
+    /* Threads start at different columns, or they would all wait for the same new page. */
+    size_t start = index * feed->builder_count / feed->batch_count;
+    for (size_t step = 0; step < feed->builder_count; step++) {
+        size_t i = (start + step) % feed->builder_count;
         const ev_builder *builder = &feed->builders[i];
         next->runs[i] = ev_builder_convert(builder, cells_for(feed, next, builder));
     }

@@ -2,7 +2,7 @@
 #ifndef EVOLVD_TABLE_GATHER_H
 #define EVOLVD_TABLE_GATHER_H
 
-#include "evolvd/memory.h"
+#include "room.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ static inline void *ev_gather(const void *items, size_t item_size, const size_t 
     if (!items || !*ok) {
         return NULL;
     }
-    char *picked = ev_allocate(count, item_size, error);
+    char *picked = ev_column_room(count, item_size, error);
     *ok = picked != NULL;
     for (size_t i = 0; picked && i < count; i++) {
         memcpy(picked + i * item_size, (const char *)items + rows[i] * item_size, item_size);

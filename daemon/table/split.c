@@ -2,6 +2,7 @@
  * classes' counts nearest to their due, measured by chi-squared, so that a rare class counts for as
  * much as a common one. When every unit is one row, that is exact stratification. */
 #include "evolvd/examples.h"
+#include "evolvd/parallel.h"
 #include "evolvd/random.h"
 
 #include <stdlib.h>
@@ -148,10 +149,49 @@ static void draw_from_small_classes(dealer *deal, double share, size_t due) {
     }
 }
 
+enum { PILES = 256 };
+
+typedef struct piles {
+    unit *units;
+    size_t starts[PILES + 1];
+} piles;
+
+static size_t pile_of(const unit *drawn) {
+    return PILES - 1 - (drawn->tiebreak >> 56U);
+}
+
+static bool sort_pile(void *context, size_t index, ev_error *unused) {
+    (void)unused;
+    const piles *job = context;
+    qsort(job->units + job->starts[index], job->starts[index + 1] - job->starts[index],
+          sizeof(unit), by_falling_rank);
+    return true;
+}
+
+/* Sorts units of one rank. Their tiebreaks are random, so the top bits give threads even piles. */
+static bool sort_drawn(dealer *deal, ev_error *error) {
+    piles job = {.units = EV_NEW(unit, deal->unit_count, error)};
+    if (!job.units) {
+        return false;
+    }
+    for (size_t i = 0; i < deal->unit_count; i++) {
+        job.starts[pile_of(&deal->units[i])]++;
+    }
+    for (size_t pile = 1; pile <= PILES; pile++) {
+        job.starts[pile] += job.starts[pile - 1];
+    }
+    /* Each entry is now its pile's end; filling backwards leaves it at the start. */
+    for (size_t i = 0; i < deal->unit_count; i++) {
+        job.units[--job.starts[pile_of(&deal->units[i])]] = deal->units[i];
+    }
+    free(deal->units);
+    deal->units = job.units;
+    return ev_parallel_for(PILES, sort_pile, &job, error);
+}
+
 static void hold_out_drawn(dealer *deal, double share, size_t due) {
     /* The groups that fill one class's share overfill another's; later rounds put that right. */
     size_t rounds = deal->examples->groups ? 4 : 1;
-    qsort(deal->units, deal->unit_count, sizeof(unit), by_falling_rank);
     const unit *cheapest = NULL;
     double least = INFINITY;
     for (size_t i = 0; i < rounds * deal->unit_count; i++) {
@@ -204,8 +244,11 @@ uint8_t *ev_split_hold_out(const ev_examples *examples, double share, uint64_t s
     size_t due = (size_t)llround(share * (double)examples->inputs->rows);
     if (examples->order) {
         hold_out_latest(&deal, share, due);
-    } else {
+    } else if (sort_drawn(&deal, error)) {
         hold_out_drawn(&deal, share, due);
+    } else {
+        free(close_dealer(&deal));
+        return NULL;
     }
     return close_dealer(&deal);
 }

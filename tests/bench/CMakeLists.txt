@@ -10,6 +10,9 @@ add_executable(bench_predict predict.c timing.c)
 target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
 target_include_directories(bench_predict PRIVATE ../unit/learn)
 
+add_executable(bench_table table.c)
+target_link_libraries(bench_table PRIVATE ev_table)
+
 add_executable(song_table song_table.c)
 target_link_libraries(song_table PRIVATE m)
 add_test(NAME song_table_is_frozen COMMAND sh -c "'$<TARGET_FILE:song_table>' 1000 | sha256sum")
