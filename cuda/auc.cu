@@ -35,20 +35,39 @@ uint32_t list_parts(const ev_sides &sides, unsigned side, tile_part *parts) {
     return count;
 }
 
-template <typename Collector>
-bool launch_sweep(ev_cuda_stream *stream, auc_work work, ev_error *error) {
-    constexpr size_t histogram_bytes = EV_AUC_BINS * sizeof(uint32_t);
+constexpr size_t histogram_bytes = EV_AUC_BINS * sizeof(uint32_t);
+
+size_t warps_in_sweep(const ev_cuda_stream *stream) {
+    return ev_min_size(sweep_warps, size_t(stream->shared_bytes) / histogram_bytes);
+}
+
+/* Lists every side's parts, and divides them among the blocks. Returns the number of runs. */
+uint32_t plan_sweep(const ev_cuda_stream *stream, const ev_sides &sides, size_t programs,
+                    tile_part *parts, part_run *runs) {
     /* Enough blocks that the last to finish keep few multiprocessors waiting. */
     constexpr size_t blocks_each = 16;
     constexpr size_t most_parts = 32;
-    size_t warps = ev_min_size(sweep_warps, size_t(stream->shared_bytes) / histogram_bytes);
-    size_t groups = groups_of(warps, work.programs);
-    size_t parts = size_t{work.part_count[EV_NEGATIVE]} + work.part_count[EV_POSITIVE];
-    work.block_parts = uint32_t(ev_min_size(
-        most_parts, groups_of(blocks_each * size_t(stream->multiprocessors), groups * parts)));
-    size_t chunks = groups_of(work.block_parts, work.part_count[EV_NEGATIVE]) +
-                    groups_of(work.block_parts, work.part_count[EV_POSITIVE]);
-    launch_shape shape{groups * chunks, warps * warp_lanes, warps * histogram_bytes};
+    uint32_t starts[EV_PAIRS_MAX_CLASSES + 1] = {};
+    for (unsigned side = 0; side < sides.count; side++) {
+        starts[side + 1] = starts[side] + list_parts(sides, side, parts + starts[side]);
+    }
+    size_t pieces = groups_of(warps_in_sweep(stream), programs) * starts[sides.count];
+    auto length = uint32_t(
+        ev_min_size(most_parts, groups_of(blocks_each * size_t(stream->multiprocessors), pieces)));
+    uint32_t count = 0;
+    for (unsigned side = 0; side < sides.count; side++) {
+        for (uint32_t first = starts[side]; first < starts[side + 1]; first += length) {
+            runs[count++] = {first, std::min(first + length, starts[side + 1]), side};
+        }
+    }
+    return count;
+}
+
+template <typename Collector>
+bool launch_sweep(ev_cuda_stream *stream, const auc_work &work, ev_error *error) {
+    size_t warps = warps_in_sweep(stream);
+    launch_shape shape{groups_of(warps, work.programs) * work.run_count, warps * warp_lanes,
+                       warps * histogram_bytes};
     return EV_CUDA(cudaFuncSetAttribute(sweep<Collector>,
                                         cudaFuncAttributeMaxDynamicSharedMemorySize,
                                         int(shape.shared_bytes)),
@@ -56,20 +75,32 @@ bool launch_sweep(ev_cuda_stream *stream, auc_work work, ev_error *error) {
            launch(stream, sweep<Collector>, shape, error, work);
 }
 
-launch_shape warp_per_program(const auc_work &work) {
-    return {groups_of(small_block_warps, work.programs), small_block_warps * warp_lanes};
+launch_shape small_blocks(size_t warps) {
+    return {groups_of(small_block_warps, warps), small_block_warps * warp_lanes};
 }
 
 bool count_fine(ev_cuda_stream *stream, const auc_work &work, const uint32_t *picks,
                 tiled_rows probes, ev_error *error) {
     return gather(stream, work.rows, picks, EV_AUC_PROBES, probes, error) &&
-           launch(stream, find_fine_bins, warp_per_program(work), error, work, probes) &&
+           launch(stream, find_fine_bins, small_blocks(work.programs), error, work, probes) &&
            launch_sweep<fine_collector>(stream, work, error);
 }
 
 bool count_paper(ev_cuda_stream *stream, const auc_work &work, ev_error *error) {
     return launch_sweep<range_collector>(stream, work, error) &&
            launch_sweep<paper_collector>(stream, work, error);
+}
+
+/* One number a program goes straight to the host; more are quicker to copy together. */
+bool compare_sides(ev_cuda_stream *stream, const auc_work &work, uint64_t *on_gpu,
+                   uint64_t *on_host, ev_error *error) {
+    size_t pairs = ev_pair_count(work.sides);
+    return launch(stream, count_half_wins, small_blocks(size_t{work.programs} * (work.sides - 1)),
+                  error, work, pairs == 1 ? on_host : on_gpu) &&
+           (pairs == 1 ||
+            EV_CUDA(cudaMemcpyAsync(on_host, on_gpu, work.programs * pairs * sizeof *on_gpu,
+                                    cudaMemcpyDeviceToHost, stream->handle),
+                    error));
 }
 
 bool score_batch(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &sides,
@@ -80,12 +111,17 @@ bool score_batch(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &s
     program_batch batch(programs, count, sent);
     auto picks = sent.add<uint32_t>(EV_AUC_PROBES);
     size_t tiles = groups_of(tile_rows, rows.matrix.rows);
-    auto parts = sent.add<tile_part>(tiles + ev_min_size(tiles, sides.run_count));
+    size_t most_parts = tiles + sides.run_count;
+    size_t pairs = ev_pair_count(sides.count);
+    auto parts = sent.add<tile_part>(most_parts);
+    auto runs = sent.add<part_run>(most_parts);
     layout on_host = sent;
-    auto half_wins = on_host.add<uint64_t>(count);
+    auto half_wins = on_host.add<uint64_t>(count * pairs);
     layout on_gpu = sent;
     auto probes = on_gpu.add<float>(tiled_size(EV_AUC_PROBES, features));
+    auto staged_wins = on_gpu.add<uint64_t>(count * pairs);
     auto totals = on_gpu.add<program_totals>(count);
+    auto counts = on_gpu.add<uint32_t>(count * sides.count * EV_AUC_BINS);
     if (!prepare(stream, on_host.bytes, on_gpu.bytes, error) ||
         !batch.compile(features, stream->pinned, error)) {
         return false;
@@ -94,25 +130,43 @@ bool score_batch(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &s
     char *host = stream->pinned;
     char *gpu = stream->scratch;
     std::copy_n(sides.probes, EV_AUC_PROBES, picks.in(host));
-    uint32_t negatives = list_parts(sides, EV_NEGATIVE, parts.in(host));
-    uint32_t positives = list_parts(sides, EV_POSITIVE, parts.in(host) + negatives);
-    auc_work work{rows.tiles,      parts.in(gpu),         {negatives, positives}, 0,
-                  uint32_t(count), batch.entries.in(gpu), batch.code.in(gpu),     totals.in(gpu)};
+    uint32_t run_count = plan_sweep(stream, sides, count, parts.in(host), runs.in(host));
+    auc_work work{rows.tiles,     parts.in(gpu),   runs.in(gpu),          run_count,
+                  sides.count,    uint32_t(count), batch.entries.in(gpu), batch.code.in(gpu),
+                  totals.in(gpu), counts.in(gpu)};
     bool queued =
         upload(stream, gpu, host, sent.bytes, error) &&
-        EV_CUDA(cudaMemsetAsync(work.totals, 0, count * sizeof *work.totals, stream->handle),
+        EV_CUDA(cudaMemsetAsync(work.totals, 0, on_gpu.bytes - totals.offset, stream->handle),
                 error) &&
         (method == EV_AUC_PAPER
              ? count_paper(stream, work, error)
              : count_fine(stream, work, picks.in(gpu), {probes.in(gpu), features}, error)) &&
-        launch(stream, count_half_wins, warp_per_program(work), error, work, half_wins.in(host));
+        compare_sides(stream, work, staged_wins.in(gpu), half_wins.in(host), error);
     if (!finish(stream, queued, error)) {
         return false;
     }
     for (size_t index = 0; index < count; index++) {
-        aucs[index] = ev_sides_auc(&sides, half_wins.in(host)[index]);
+        ev_sides_aucs(&sides, half_wins.in(host) + index * pairs, aucs + index * pairs);
     }
     return true;
+}
+
+/* Releases the sides. */
+bool score_sides(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &sides,
+                 ev_auc_method method, const ev_program *programs, size_t count, double *aucs,
+                 ev_error *error) {
+    constexpr size_t most_histograms = 10240; /* 40 MB of a stream's scratch memory */
+    size_t at_once = ev_min_size(batch_programs, most_histograms / sides.count);
+    bool ok = true;
+    if (!ev_sides_settle_empty(&sides, aucs, count)) {
+        for (size_t first = 0; ok && first < count; first += at_once) {
+            ok = score_batch(stream, rows, sides, method, programs + first,
+                             ev_min_size(at_once, count - first),
+                             aucs + first * ev_pair_count(sides.count), error);
+        }
+    }
+    free(sides.runs);
+    return ok;
 }
 
 } // namespace
@@ -122,15 +176,16 @@ bool score_auc(ev_stream *stream, const ev_gp_rows *handle, const int8_t *class_
                ev_error *error) {
     const auto &rows = *reinterpret_cast<const gpu_rows *>(handle);
     ev_sides sides;
-    bool ok = ev_sides_find(&rows.matrix, class_sides, &sides, error);
-    if (ok && !ev_sides_settle_empty(&sides, aucs, count)) {
-        for (size_t first = 0; ok && first < count; first += batch_programs) {
-            ok = score_batch(stream->cuda, rows, sides, method, programs + first,
-                             ev_min_size(batch_programs, count - first), aucs + first, error);
-        }
-    }
-    free(sides.runs);
-    return ok;
+    return ev_sides_find(&rows.matrix, class_sides, &sides, error) &&
+           score_sides(stream->cuda, rows, sides, method, programs, count, aucs, error);
+}
+
+bool score_pairs(ev_stream *stream, const ev_gp_rows *handle, ev_auc_method method,
+                 const ev_program *programs, size_t count, double *aucs, ev_error *error) {
+    const auto &rows = *reinterpret_cast<const gpu_rows *>(handle);
+    ev_sides sides;
+    return ev_sides_of_classes(&rows.matrix, &sides, error) &&
+           score_sides(stream->cuda, rows, sides, method, programs, count, aucs, error);
 }
 
 } // namespace ev

@@ -1,4 +1,4 @@
-/* The kernels behind score_auc; scoring/bins.h describes the bins. In all of them a warp has one
+/* The kernels behind score_auc and score_pairs; scoring/bins.h describes the bins. A warp has one
  * program. Outputs go from registers to a histogram in shared memory and are never stored. */
 #ifndef EVOLVD_CUDA_AUC_KERNELS_CUH
 #define EVOLVD_CUDA_AUC_KERNELS_CUH
@@ -26,9 +26,15 @@ struct tile_part {
     }
 };
 
+/* The parts that one block takes. */
+struct alignas(16) part_run {
+    uint32_t first;
+    uint32_t end;
+    uint32_t side;
+};
+
 /* Starts as zeros. */
 struct program_totals {
-    uint32_t counts[EV_SIDES][EV_AUC_BINS];
     ev_binning binning;
     uint32_t highest;         /* EV_AUC_PAPER: the ordered bits of the largest output */
     uint32_t highest_negated; /* and of the largest negated output */
@@ -36,13 +42,19 @@ struct program_totals {
 
 struct auc_work {
     tiled_rows rows;
-    const tile_part *parts; /* the negative side's, then the positive's */
-    uint32_t part_count[EV_SIDES];
-    uint32_t block_parts; /* how many one block takes */
+    const tile_part *parts;
+    const part_run *runs;
+    uint32_t run_count;
+    uint32_t sides;
     uint32_t programs;
     const program_entry *entries;
     const ev_instruction *code;
     program_totals *totals; /* in the order of the entries */
+    uint32_t *counts;       /* likewise, and starting as zeros */
+
+    __device__ uint32_t *histogram(unsigned program, unsigned side) const {
+        return counts + size_t{program * sides + side} * EV_AUC_BINS;
+    }
 };
 
 /* More warps hide more latency and share more columns, which is worth having only 64 registers. */
@@ -111,7 +123,7 @@ struct range_collector {
         }
     }
 
-    __device__ void hand_in(program_totals &totals, unsigned) const {
+    __device__ void hand_in(program_totals &totals, uint32_t *) const {
         uint32_t highest = to_ordered_bits(warp_max(high));
         uint32_t highest_negated = to_ordered_bits(-warp_min(low));
         if (lane_index() == 0) {
@@ -131,11 +143,11 @@ struct histogram_collector {
         __syncwarp();
     }
 
-    __device__ void hand_in(program_totals &totals, unsigned side) const {
+    __device__ void hand_in(program_totals &, uint32_t *counts) const {
         __syncwarp();
         for (unsigned bin = lane_index(); bin < EV_AUC_BINS; bin += warp_lanes) {
             if (bins[bin] > 0) {
-                atomicAdd(&totals.counts[side][bin], bins[bin]);
+                atomicAdd(&counts[bin], bins[bin]);
             }
         }
     }
@@ -202,14 +214,7 @@ template <typename Collector>
 __global__ void __launch_bounds__(sweep_warps *warp_lanes) sweep(auc_work work) {
     extern __shared__ uint4 histograms[];
     auto groups = unsigned(groups_of(blockDim.x / warp_lanes, work.programs));
-    unsigned negatives = work.part_count[EV_NEGATIVE];
-    unsigned negative_chunks = (negatives + work.block_parts - 1) / work.block_parts;
-    unsigned chunk = blockIdx.x / groups;
-    bool positive = chunk >= negative_chunks;
-    unsigned first = positive ? negatives + (chunk - negative_chunks) * work.block_parts
-                              : chunk * work.block_parts;
-    unsigned end =
-        min(first + work.block_parts, negatives + (positive ? work.part_count[EV_POSITIVE] : 0));
+    part_run run = work.runs[blockIdx.x / groups];
 
     /* Spare warps of the last group repeat its last program and hand in nothing. */
     unsigned wanted = program_of_warp(blockIdx.x % groups);
@@ -217,7 +222,7 @@ __global__ void __launch_bounds__(sweep_warps *warp_lanes) sweep(auc_work work) 
     program_entry entry = work.entries[program];
     Collector collector(work.totals[program],
                         reinterpret_cast<uint32_t *>(histograms) + warp_index() * EV_AUC_BINS);
-    for (const tile_part *part = work.parts + first; part < work.parts + end; part++) {
+    for (const tile_part *part = work.parts + run.first; part < work.parts + run.end; part++) {
         bool whole = part->rows == tile_rows;
         auto outputs =
             interpret<lane_rows>(work.code + entry.first, entry.length, work.rows.tile(part->tile));
@@ -230,36 +235,44 @@ __global__ void __launch_bounds__(sweep_warps *warp_lanes) sweep(auc_work work) 
         __syncthreads();
     }
     if (wanted == program) {
-        collector.hand_in(work.totals[program], positive ? EV_POSITIVE : EV_NEGATIVE);
+        collector.hand_in(work.totals[program], work.histogram(program, run.side));
     }
 }
 
-/* See ev_sides_auc. Each lane takes a stretch of consecutive ranks. */
+/* See ev_sides_aucs. A warp compares one side of one program with every later side. */
 __global__ void count_half_wins(auc_work work, uint64_t *half_wins) {
-    constexpr unsigned stretch = EV_AUC_BINS / warp_lanes;
-    unsigned program = program_of_warp(blockIdx.x);
+    constexpr unsigned steps = EV_AUC_BINS / warp_lanes;
+    unsigned program = program_of_warp(blockIdx.x) / (work.sides - 1);
+    unsigned low = program_of_warp(blockIdx.x) % (work.sides - 1);
     if (program >= work.programs) {
         return;
     }
-    const program_totals &totals = work.totals[program];
-    uint64_t wins = 0;
-    uint32_t negatives = 0;
-    uint32_t positives = 0;
-    EV_EACH_ROW(step, stretch) {
-        unsigned bin = ev_fine_bin_at(lane_index() * stretch + step);
-        uint32_t tied = totals.counts[EV_NEGATIVE][bin];
-        wins += uint64_t{totals.counts[EV_POSITIVE][bin]} * (2 * negatives + tied);
-        negatives += tied;
-        positives += totals.counts[EV_POSITIVE][bin];
+    auto count_at = [&](unsigned side, unsigned step) {
+        return work.histogram(program, side)[ev_fine_bin_at(step * warp_lanes + lane_index())];
+    };
+    uint32_t beaten[steps]; /* the half wins of one row in each of this lane's bins */
+    uint32_t below = 0;
+    EV_EACH_ROW(step, steps) {
+        uint32_t tied = count_at(low, step);
+        uint32_t so_far = tied;
+        for (unsigned distance = 1; distance < warp_lanes; distance *= 2) {
+            uint32_t theirs =
+                __shfl_sync(all_lanes, so_far, int((lane_index() - distance) % warp_lanes));
+            so_far += lane_index() >= distance ? theirs : 0;
+        }
+        beaten[step] = 2 * (below + so_far) - tied;
+        below += __shfl_sync(all_lanes, so_far, int(warp_lanes - 1));
     }
-    uint32_t negatives_below = 0;
-    for (unsigned lane = 0; lane < warp_lanes; lane++) {
-        uint32_t theirs = __shfl_sync(all_lanes, negatives, int(lane));
-        negatives_below += lane < lane_index() ? theirs : 0;
-    }
-    wins = warp_sum(wins + 2 * uint64_t{positives} * negatives_below);
-    if (lane_index() == 0) {
-        half_wins[work.entries[program].index] = wins;
+    half_wins += size_t{work.entries[program].index} * (work.sides * (work.sides - 1) / 2);
+    for (unsigned high = low + 1; high < work.sides; high++) {
+        uint64_t wins = 0;
+        EV_EACH_ROW(step, steps) {
+            wins += uint64_t{count_at(high, step)} * beaten[step];
+        }
+        wins = warp_sum(wins);
+        if (lane_index() == 0) {
+            half_wins[high * (high - 1) / 2 + low] = wins;
+        }
     }
 }
 

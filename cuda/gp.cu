@@ -218,7 +218,7 @@ bool program_batch::compile(size_t features, char *buffer, ev_error *error) cons
 const ev_gp_kernels *ev_cuda_gp_kernels(void) {
     using namespace ev;
     static const ev_gp_kernels kernels = {
-        rows_open,   ev::close<gpu_rows, ev_gp_rows>,     score_auc,
+        rows_open,   ev::close<gpu_rows, ev_gp_rows>,     score_auc,      score_pairs,
         sample_open, ev::close<gpu_sample, ev_gp_sample>, score_gradients};
     return &kernels;
 }

@@ -73,6 +73,9 @@ bool score_auc(ev_stream *stream, const ev_gp_rows *handle, const int8_t *class_
                ev_auc_method method, const ev_program *programs, size_t count, double *aucs,
                ev_error *error);
 
+bool score_pairs(ev_stream *stream, const ev_gp_rows *handle, ev_auc_method method,
+                 const ev_program *programs, size_t count, double *aucs, ev_error *error);
+
 bool score_gradients(ev_stream *stream, ev_gp_sample *sample, const ev_program *programs,
                      size_t count, ev_gradient_histogram *histograms, ev_error *error);
 

@@ -6,8 +6,10 @@
 
 #include <stdlib.h>
 
+typedef uint32_t histogram[EV_AUC_BINS]; /* from the lowest outputs up */
+
 typedef struct candidate {
-    uint32_t counts[EV_SIDES][EV_AUC_BINS]; /* from the lowest outputs up */
+    histogram *counts; /* one for each side */
     ev_binning binning;
     float low;
     float high;
@@ -163,22 +165,33 @@ static void find_bins(const ev_auc_problem *problem, candidate *programs, size_t
     }
 }
 
-static uint64_t count_half_wins(const candidate *program) {
-    uint64_t half_wins = 0;
-    uint64_t negatives_below = 0;
-    for (size_t rank = 0; rank < EV_AUC_BINS; rank++) {
-        uint64_t negatives = program->counts[EV_NEGATIVE][rank];
-        half_wins += program->counts[EV_POSITIVE][rank] * (2 * negatives_below + negatives);
-        negatives_below += negatives;
+static void compare_sides(const ev_sides *sides, const candidate *program, double *aucs) {
+    uint64_t half_wins[EV_PAIRS_MAX_CLASSES * (EV_PAIRS_MAX_CLASSES - 1) / 2];
+    for (size_t low = 0; low + 1 < sides->count; low++) {
+        histogram beaten; /* the half wins of one row in each bin */
+        for (uint32_t rank = 0, below = 0; rank < EV_AUC_BINS; rank++) {
+            beaten[rank] = 2 * below + program->counts[low][rank];
+            below += program->counts[low][rank];
+        }
+        for (size_t high = low + 1; high < sides->count; high++) {
+            uint64_t sum = 0;
+            for (size_t rank = 0; rank < EV_AUC_BINS; rank++) {
+                sum += (uint64_t)program->counts[high][rank] * beaten[rank];
+            }
+            half_wins[ev_pair_count(high) + low] = sum;
+        }
     }
-    return half_wins;
+    ev_sides_aucs(sides, half_wins, aucs);
 }
 
 bool EV_SIMD(ev_cpu_auc)(const ev_auc_problem *problem, const ev_program *programs, size_t count,
                          double *aucs, ev_error *error) {
     candidate *group = EV_NEW(candidate, count, error);
-    bool ok = group != NULL;
+    size_t sides = problem->sides.count;
+    histogram *counts = ev_allocate(count * sides, sizeof *counts, error);
+    bool ok = group && counts;
     for (size_t index = 0; ok && index < count; index++) {
+        group[index].counts = counts + index * sides;
         group[index].low = INFINITY;
         group[index].high = -INFINITY;
         ok = ev_code_compile(programs[index], problem->rows->matrix.features, &group[index].code,
@@ -190,9 +203,10 @@ bool EV_SIMD(ev_cpu_auc)(const ev_auc_problem *problem, const ev_program *progra
         visit_tiles(problem, group, count, count_tile);
         ev_restore_subnormals(mode);
         for (size_t index = 0; index < count; index++) {
-            aucs[index] = ev_sides_auc(&problem->sides, count_half_wins(&group[index]));
+            compare_sides(&problem->sides, &group[index], aucs + index * ev_pair_count(sides));
         }
     }
+    free(counts);
     free(group);
     return ok;
 }

@@ -90,7 +90,8 @@ static bool score_auc_group(void *context, size_t group, ev_error *error) {
     size_t first = group * call->group_size;
     size_t count = ev_min_size(call->group_size, call->count - first);
     return EV_SIMD_PICK(ev_cpu_auc)(&call->problem, call->programs + first, count,
-                                    call->aucs + first, error);
+                                    call->aucs + first * ev_pair_count(call->problem.sides.count),
+                                    error);
 }
 
 /* A group's programs share each tile while it is in the cache, which pays on large matrices. The
@@ -114,17 +115,31 @@ static bool score_auc_groups(auc_call *call, ev_error *error) {
     return ok;
 }
 
+/* Releases the sides. */
+static bool score_sides(auc_call *call, ev_error *error) {
+    bool ok = ev_sides_settle_empty(&call->problem.sides, call->aucs, call->count) ||
+              score_auc_groups(call, error);
+    free(call->problem.sides.runs);
+    return ok;
+}
+
 static bool score_auc(ev_stream *stream, const ev_gp_rows *handle, const int8_t *class_sides,
                       ev_auc_method method, const ev_program *programs, size_t count, double *aucs,
                       ev_error *error) {
     (void)stream;
     const ev_cpu_rows *rows = (const ev_cpu_rows *)handle;
     auc_call call = {{.rows = rows, .method = method}, programs, count, 0, aucs};
-    ev_sides *sides = &call.problem.sides;
-    bool ok = ev_sides_find(&rows->matrix, class_sides, sides, error) &&
-              (ev_sides_settle_empty(sides, aucs, count) || score_auc_groups(&call, error));
-    free(sides->runs);
-    return ok;
+    return ev_sides_find(&rows->matrix, class_sides, &call.problem.sides, error) &&
+           score_sides(&call, error);
+}
+
+static bool score_pairs(ev_stream *stream, const ev_gp_rows *handle, ev_auc_method method,
+                        const ev_program *programs, size_t count, double *aucs, ev_error *error) {
+    (void)stream;
+    const ev_cpu_rows *rows = (const ev_cpu_rows *)handle;
+    auc_call call = {{.rows = rows, .method = method}, programs, count, 0, aucs};
+    return ev_sides_of_classes(&rows->matrix, &call.problem.sides, error) &&
+           score_sides(&call, error);
 }
 
 static void sample_close(ev_gp_sample *handle) {
@@ -190,5 +205,5 @@ static bool score_gradients(ev_stream *stream, ev_gp_sample *sample, const ev_pr
     return ev_parallel_for(groups, score_gradient_group, &call, error);
 }
 
-const ev_gp_kernels ev_cpu_gp_kernels = {rows_open,   rows_close,   score_auc,
+const ev_gp_kernels ev_cpu_gp_kernels = {rows_open,   rows_close,   score_auc,      score_pairs,
                                          sample_open, sample_close, score_gradients};

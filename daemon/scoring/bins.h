@@ -12,8 +12,8 @@
 /* EV_AUC_FINE. An output's bin is the top ten bits of (centre - output) * scale as a half-precision
  * number rounded towards zero: a sign, and 16 bins for each of 31 octaves of distance. The bins are
  * thus narrow at the centre whatever the tails do, and a value that most rows share is told from
- * its nearest neighbours. The centre is the median output on the probe rows, which come half from
- * each side, so it lies where the sides meet, however rare one is. The scale is the power of two
+ * its nearest neighbours. The centre is the median output on the probe rows, which come evenly from
+ * the sides, so it lies where the sides meet, however rare one is. The scale is the power of two
  * that brings the probes' geometric mean distance to about 1. */
 enum { EV_AUC_BINS = 1024, EV_AUC_PROBES = 64 };
 

@@ -1,4 +1,4 @@
-/* The rows on each side of a binary problem. */
+/* The rows on each side of a comparison: the two of a binary problem, or one for each class. */
 #ifndef EVOLVD_SCORING_SIDES_H
 #define EVOLVD_SCORING_SIDES_H
 
@@ -20,22 +20,24 @@ typedef struct ev_row_run {
 typedef struct ev_sides {
     ev_row_run *runs; /* in order of row; released with free() */
     size_t run_count;
-    size_t rows[EV_SIDES];
-    size_t probes[EV_AUC_PROBES]; /* see bins.h; unset if a side is empty */
+    unsigned count;
+    size_t rows[EV_PAIRS_MAX_CLASSES];
+    size_t probes[EV_AUC_PROBES]; /* see bins.h; unset unless two sides have rows */
 } ev_sides;
 
 /* `class_sides` is as for score_auc. */
 bool ev_sides_find(const ev_feature_matrix *matrix, const int8_t *class_sides, ev_sides *sides,
                    ev_error *error);
 
-/* If a side is empty, gives every program 0.5 and returns true. */
+/* For score_pairs: each class is a side. */
+bool ev_sides_of_classes(const ev_feature_matrix *matrix, ev_sides *sides, ev_error *error);
+
+/* Unless two sides have rows, gives every pair of `count` programs 0.5 and returns true. */
 bool ev_sides_settle_empty(const ev_sides *sides, double *aucs, size_t count);
 
-/* `half_wins` counts 2 for each pair of rows that is in order and 1 for each tie. */
-static inline double ev_sides_auc(const ev_sides *sides, uint64_t half_wins) {
-    return (double)half_wins /
-           (2 * (double)sides->rows[EV_NEGATIVE] * (double)sides->rows[EV_POSITIVE]);
-}
+/* One program's AUC for each pair of sides. `half_wins` counts 2 for each pair of rows that is in
+ * order and 1 for each tie. */
+void ev_sides_aucs(const ev_sides *sides, const uint64_t *half_wins, double *aucs);
 
 /* The kernels count rows in 32 bits, and pairs of them in 64. */
 bool ev_check_matrix(const ev_feature_matrix *matrix, ev_error *error);

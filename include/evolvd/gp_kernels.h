@@ -36,6 +36,13 @@ typedef enum ev_auc_method {
     EV_AUC_PAPER, /* 11 even thresholds from the smallest output to the largest */
 } ev_auc_method;
 
+enum { EV_PAIRS_MAX_CLASSES = 64 };
+
+/* The pairs among so many classes. That of classes i > j is number ev_pair_count(i) + j. */
+static inline size_t ev_pair_count(size_t classes) {
+    return classes * (classes - 1) / 2;
+}
+
 enum { EV_GRADIENT_BINS = 32, EV_SAMPLE_MAX_ROWS = 16384 };
 
 /* In fixed point, so that sums do not depend on their order. Over a sample, the hessians are not
@@ -65,6 +72,12 @@ typedef struct ev_gp_kernels {
     bool (*score_auc)(ev_stream *stream, const ev_gp_rows *rows, const int8_t *sides,
                       ev_auc_method method, const ev_program *programs, size_t count, double *aucs,
                       ev_error *error);
+
+    /* From one evaluation, each program's AUC for every class against every earlier one, which is
+     * ev_pair_count numbers a program. All classes share the program's bins or thresholds. The rows
+     * have 2 to EV_PAIRS_MAX_CLASSES classes. */
+    bool (*score_pairs)(ev_stream *stream, const ev_gp_rows *rows, ev_auc_method method,
+                        const ev_program *programs, size_t count, double *aucs, ev_error *error);
 
     /* 1 to EV_SAMPLE_MAX_ROWS rows, with one gradient each. `rows` must outlive the sample. */
     ev_gp_sample *(*sample_open)(ev_stream *stream, const ev_gp_rows *rows, const size_t *picks,

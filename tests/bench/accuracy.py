@@ -43,6 +43,15 @@ PRESETS = {
         )
         for decoder in ("refit", "hamming")
     ],
+    "search": [
+        Setting(
+            f"{strategy}, {search}",
+            ("satellite", "pendigits"),
+            {"strategy": strategy, "search": search},
+        )
+        for strategy in ("ova", "ecoc_filtered")
+        for search in ("shared", "separate")
+    ],
     "none": [],
 }
 

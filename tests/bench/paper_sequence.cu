@@ -205,6 +205,7 @@ ev_gp_rows *open_rows(ev_stream *caller, const ev_feature_matrix *matrix, ev_err
 } // namespace
 
 const ev_gp_kernels *paper_sequence_kernels(void) {
-    static const ev_gp_kernels kernels = {open_rows, close_rows, score, nullptr, nullptr, nullptr};
+    static const ev_gp_kernels kernels = {open_rows, close_rows, score,  nullptr,
+                                          nullptr,   nullptr,    nullptr};
     return &kernels;
 }

@@ -18,6 +18,7 @@ static const char *const strategy_names[] = {
 #define CODED (ONLY(OVA) | CORRECTING)
 
 static const char *const auc_names[] = {"fine", "paper", NULL};
+static const char *const search_names[] = {"shared", "separate", NULL};
 static const char *const decoder_names[] = {"refit", "hamming", NULL};
 
 static const ev_param params_table[] = {
@@ -42,6 +43,8 @@ static const ev_param params_table[] = {
     {"refit", EV_PARAM_BOOLEAN, "null", 0, 0, NULL,
      "Whether rows that the learner held out join a last round."},
 
+    {"search", EV_PARAM_CHOICE, "null", 0, 0, search_names,
+     "Whether offspring compete in all members of the code, or each member has its own search."},
     {"max_depth", EV_PARAM_INTEGER, "null", 1, 254, NULL,
      "The most operators between a program's root and a leaf."},
     {"constants", EV_PARAM_BOOLEAN, "null", 0, 0, NULL, "Whether programs may hold constants."},
@@ -101,6 +104,7 @@ static const struct {
     {"functions", CODED,
      "[\"add\", \"sub\", \"mul\", \"div\", \"min\", \"max\", \"square\", \"cube\", \"fourth\", "
      "\"sqrt\", \"log\", \"exp\", \"sin\", \"cos\"]"},
+    {"search", CODED, "null"},
     {"max_depth", CODED, "17"},
     {"constants", CODED, "true"},
     {"crossover", CODED, "0.7"},

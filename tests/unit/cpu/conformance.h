@@ -4,6 +4,7 @@
 
 int run_operator_tests(void);
 int run_auc_tests(void);
+int run_pair_tests(void);
 int run_gradient_tests(void);
 int run_independence_tests(void);
 

@@ -92,11 +92,12 @@ static double accepted_share(scores side, double low, double high, double thresh
     return (double)accepted / (double)side.count;
 }
 
-static double paper_auc(scores positives, scores negatives) {
+static double paper_auc(scores positives, scores negatives, scores others) {
     double low = INFINITY;
     double high = -INFINITY;
     widen(positives, &low, &high);
     widen(negatives, &low, &high);
+    widen(others, &low, &high);
     double area = 0;
     double last_tpr = 0;
     double last_fpr = 0;
@@ -110,16 +111,33 @@ static double paper_auc(scores positives, scores negatives) {
     return area;
 }
 
-double reference_auc(ev_program program, const ev_feature_matrix *matrix, const int8_t *sides,
-                     ev_auc_method method) {
+static double auc_beside(ev_program program, const ev_feature_matrix *matrix, const int8_t *sides,
+                         ev_auc_method method, scores others) {
     scores positives = side_scores(program, matrix, sides, 1);
     scores negatives = side_scores(program, matrix, sides, -1);
     double auc = 0.5;
     if (positives.count > 0 && negatives.count > 0) {
-        auc = (method == EV_AUC_FINE ? exact_auc : paper_auc)(positives, negatives);
+        auc = method == EV_AUC_FINE ? exact_auc(positives, negatives)
+                                    : paper_auc(positives, negatives, others);
     }
     free(positives.values);
     free(negatives.values);
+    return auc;
+}
+
+double reference_auc(ev_program program, const ev_feature_matrix *matrix, const int8_t *sides,
+                     ev_auc_method method) {
+    return auc_beside(program, matrix, sides, method, (scores){0});
+}
+
+double reference_pair_auc(ev_program program, const ev_feature_matrix *matrix, size_t positive,
+                          size_t negative, ev_auc_method method) {
+    int8_t sides[EV_PAIRS_MAX_CLASSES] = {0};
+    sides[positive] = 1;
+    sides[negative] = -1;
+    scores others = method == EV_AUC_PAPER ? side_scores(program, matrix, sides, 0) : (scores){0};
+    double auc = auc_beside(program, matrix, sides, method, others);
+    free(others.values);
     return auc;
 }
 

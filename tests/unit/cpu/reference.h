@@ -14,6 +14,10 @@ double reference_output(ev_program program, const ev_feature_matrix *matrix, siz
 double reference_auc(ev_program program, const ev_feature_matrix *matrix, const int8_t *sides,
                      ev_auc_method method);
 
+/* The same for one class against another, but EV_AUC_PAPER's thresholds span all classes. */
+double reference_pair_auc(ev_program program, const ev_feature_matrix *matrix, size_t positive,
+                          size_t negative, ev_auc_method method);
+
 /* Whether `histogram` is the program's on the picked rows. Since the kernels round differently, a
  * row very near the edge of a bin may be on either side of it; the totals must be exact. */
 bool reference_accepts(const ev_gradient_histogram *histogram, ev_program program,

@@ -3,7 +3,7 @@
 #include "conformance.h"
 
 int main(void) {
-    int failures =
-        run_operator_tests() + run_auc_tests() + run_gradient_tests() + run_independence_tests();
+    int failures = run_operator_tests() + run_auc_tests() + run_pair_tests() +
+                   run_gradient_tests() + run_independence_tests();
     return failures > 0;
 }

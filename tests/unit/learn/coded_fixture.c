@@ -1,7 +1,10 @@
 #include "coded_fixture.h"
 
 #include "check.h"
+#include "evolvd/json.h"
 #include "evolvd/random.h"
+
+#include <string.h>
 
 enum { NORMAL_COLUMNS = 20 };
 
@@ -73,4 +76,13 @@ json_t *coded_member(const coded_run *run, size_t index, const char *key) {
     const json_t *member = json_array_get(json_object_get(run->summary, "subproblems"), index);
     REQUIRE(json_object_get(member, key), "subproblem %zu has no %s", index, key);
     return json_object_get(member, key);
+}
+
+bool coded_has_warning(const coded_run *run, const char *code) {
+    bool found = false;
+    for (size_t i = 0; i < json_array_size(run->fit.result.warnings); i++) {
+        const json_t *warning = json_array_get(run->fit.result.warnings, i);
+        found = found || strcmp(ev_member_text(warning, "code"), code) == 0;
+    }
+    return found;
 }

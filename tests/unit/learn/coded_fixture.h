@@ -26,5 +26,6 @@ coded_run coded_train(ev_prepared *prepared, fixture_driver driver);
 void coded_run_free(coded_run *run);
 
 json_t *coded_member(const coded_run *run, size_t index, const char *key);
+bool coded_has_warning(const coded_run *run, const char *code);
 
 #endif

@@ -49,15 +49,6 @@ static double share_predicted(const coded_run *run, size_t label) {
     return count / (double)table->rows;
 }
 
-static bool has_warning(const coded_run *run, const char *code) {
-    bool found = false;
-    for (size_t i = 0; i < json_array_size(run->fit.result.warnings); i++) {
-        const json_t *warning = json_array_get(run->fit.result.warnings, i);
-        found = found || strcmp(ev_member_text(warning, "code"), code) == 0;
-    }
-    return found;
-}
-
 static size_t member_count(const coded_run *run) {
     return json_array_size(json_object_get(run->summary, "subproblems"));
 }
@@ -160,7 +151,9 @@ TEST(every_variant_learns_is_calibrated_and_prints_what_it_serves) {
         const char *params;
         size_t fewest, most;
     } cases[] = {
-        {SMALL ", 'strategy': 'ova'", 4, 4},
+        {SMALL ", 'strategy': 'ova', 'search': 'shared'", 4, 4},
+        {SMALL ", 'strategy': 'ova', 'search': 'separate'", 4, 4},
+        {SMALL ", 'strategy': 'ecoc', 'search': 'separate', 'auc': 'paper'", 7, 7},
         {SMALL ", 'strategy': 'ova', 'decoder': 'hamming'", 4, 4},
         {SMALL ", 'strategy': 'ecoc', 'auc': 'paper', 'constants': false", 7, 7},
         {SMALL ", 'strategy': 'ecoc', 'decoder': 'hamming', 'members': 5", 5, 5},
@@ -227,7 +220,7 @@ TEST(weights_and_costs_move_decisions) {
 TEST(smaller_models_are_offered_and_a_tight_cap_is_kept) {
     coded_run run = train_mixed(SMALL ", 'strategy': 'ova', 'max_terms': 2");
     assert_int_equal(member_count(&run), 2);
-    assert_true(has_warning(&run, "shared_code_words"));
+    assert_true(coded_has_warning(&run, "shared_code_words"));
     coded_run_free(&run);
 
     run = coded_train(fixture_prepare("x,y\n1,a\n2,b\n3,c\n4,d\n5,e\n6,f\n",
@@ -237,7 +230,7 @@ TEST(smaller_models_are_offered_and_a_tight_cap_is_kept) {
     assert_int_equal(run.fit.result.candidates[0].terms, 7);
     assert_int_equal(run.fit.result.candidates[1].terms, 31);
     assert_int_equal(run.fit.result.held_out_source, EV_HELD_OUT_TRAINING);
-    assert_true(has_warning(&run, "selected_on_training_rows"));
+    assert_true(coded_has_warning(&run, "selected_on_training_rows"));
     coded_run_free(&run);
 }
 
@@ -265,20 +258,24 @@ TEST(without_features_the_classes_shares_are_predicted) {
     double *outputs =
         fixture_outputs(&run.fit, &run.prepared->signature, run.prepared->examples->inputs);
     ASSERT_NEAR(outputs[0], 0.75, 1e-3);
-    assert_true(has_warning(&run, "no_features"));
+    assert_true(coded_has_warning(&run, "no_features"));
     free(outputs);
     coded_run_free(&run);
 }
 
 TEST(a_fit_out_of_time_still_gives_a_model) {
-    coded_run run =
-        coded_train(coded_prepare(CODED_MIXED, 1000,
-                                  "'ignore': ['w'], 'test': 0.3, 'params': {'strategy': 'ecoc'}"),
-                    (fixture_driver){.hurry = true});
-    assert_string_equal(run.fit.result.stop_reason, "time_limit");
-    assert_in_range(json_integer_value(coded_member(&run, 0, "evaluations")), 1, 100);
-    assert_true(test_metric(&run, "accuracy") > 0.5);
-    coded_run_free(&run);
+    static const char *const requests[] = {
+        "'ignore': ['w'], 'test': 0.3, 'params': {'strategy': 'ecoc', 'search': 'shared'}",
+        "'ignore': ['w'], 'test': 0.3, 'params': {'strategy': 'ecoc', 'search': 'separate'}"};
+    for (size_t i = 0; i < EV_COUNT_OF(requests); i++) {
+        coded_run run = coded_train(coded_prepare(CODED_MIXED, 1000, requests[i]),
+                                    (fixture_driver){.hurry = true});
+        assert_string_equal(run.fit.result.stop_reason, "time_limit");
+        assert_in_range(json_integer_value(json_object_get(run.fit.result.stats, "evaluations")), 1,
+                        700);
+        assert_true(test_metric(&run, "accuracy") > 0.5);
+        coded_run_free(&run);
+    }
 }
 
 int main(void) {

@@ -33,7 +33,8 @@ TEST(offspring_are_new_and_within_limits_and_no_survivor_is_dominated_by_a_loser
     ev_random random = ev_random_stream(1, 0);
     ev_population population;
     ev_error error;
-    ASSERT_OK(ev_population_open(&population, (ev_variation){&settings, 5, {1}}, &error), error);
+    ASSERT_OK(ev_population_open(&population, (ev_variation){&settings, 5, {1}, 0.3}, &error),
+              error);
     ev_population_start(&population, &(ev_features){0});
     for (int generation = 0; generation < 40; generation++) {
         assert_in_range(population.offspring, SIZE / 3, SIZE);

@@ -12,8 +12,10 @@
 static const ev_device cpu = {.kind = EV_DEVICE_CPU, .name = "cpu"};
 
 TEST(resuming_order_and_threads_leave_the_model_the_same) {
-    static const char *const requests[] = {TINY("'strategy': 'ova'"),
-                                           TINY("'strategy': 'ecoc_filtered', 'prior': 0.3")};
+    static const char *const requests[] = {
+        TINY("'strategy': 'ova', 'search': 'separate'"),
+        TINY("'strategy': 'ecoc_filtered', 'prior': 0.3, 'search': 'shared'"),
+        TINY("'strategy': 'ecoc'")};
     for (size_t i = 0; i < EV_COUNT_OF(requests); i++) {
         ev_parallel_set_threads(3);
         coded_run whole =
@@ -21,7 +23,7 @@ TEST(resuming_order_and_threads_leave_the_model_the_same) {
         ev_parallel_set_threads(1);
         coded_run broken = coded_train(coded_prepare(CODED_MIXED, 600, requests[i]),
                                        (fixture_driver){.reopen = true, .backwards = true});
-        assert_true(broken.fit.steps > 5 * whole.fit.steps);
+        assert_true(broken.fit.steps > 2 * whole.fit.steps);
         fixture_assert_same_model(&whole.fit, &broken.fit);
         assert_true(json_equal(whole.fit.result.stats, broken.fit.result.stats));
         coded_run_free(&whole);
@@ -29,13 +31,14 @@ TEST(resuming_order_and_threads_leave_the_model_the_same) {
     }
 }
 
-static coded_run train_tiny(void) {
-    return coded_train(coded_prepare(CODED_MIXED, 300, TINY("'strategy': 'ova'")),
-                       (fixture_driver){0});
+static coded_run train_tiny(bool shared) {
+    const char *request = shared ? TINY("'strategy': 'ova', 'search': 'shared'")
+                                 : TINY("'strategy': 'ova', 'search': 'separate'");
+    return coded_train(coded_prepare(CODED_MIXED, 300, request), (fixture_driver){0});
 }
 
 TEST(a_loaded_model_predicts_the_same) {
-    coded_run run = train_tiny();
+    coded_run run = train_tiny(true);
     const ev_signature *signature = &run.prepared->signature;
     const ev_table *table = run.prepared->examples->inputs;
     ev_error error;
@@ -63,7 +66,7 @@ TEST(a_damaged_model_is_refused) {
         "{'centre': null}",      "{'weights': [1, 2]}", "{'weights': [1, 2, 3, 1e200]}",
         "{'positive': ['c9']}",  "{'subproblems': []}", "{'fills': {}}",
         "{'hardness': 2}",       "{'intercepts': 'x'}"};
-    coded_run run = train_tiny();
+    coded_run run = train_tiny(true);
     for (size_t i = 0; i < EV_COUNT_OF(damages); i++) {
         json_t *damage = fixture_json(damages[i]);
         json_t *model = json_deep_copy(run.summary);
@@ -129,8 +132,8 @@ static void *open_fit(const coded_run *run, const json_t *state, ev_error *error
     return fit;
 }
 
-TEST(damaged_checkpoints_of_either_stage_are_refused) {
-    coded_run run = train_tiny();
+static void damage_each_stage(bool shared) {
+    coded_run run = train_tiny(shared);
     json_t *stages = json_pack("[{} {sO}]", "members", json_object_get(run.summary, "subproblems"));
     json_t *damaged = fixture_json("[[], {'members': [1]}, {'models': []}]");
     ev_error error = {0};
@@ -147,6 +150,11 @@ TEST(damaged_checkpoints_of_either_stage_are_refused) {
     json_decref(stages);
     json_decref(damaged);
     coded_run_free(&run);
+}
+
+TEST(damaged_checkpoints_of_either_stage_are_refused) {
+    damage_each_stage(false);
+    damage_each_stage(true);
 }
 
 int main(void) {

@@ -1,5 +1,7 @@
 /* A coded fit has two stages: a search for each member of the code, then a decoder for the members
- * kept and for a few smaller sets of them. Its state is the results of the stages done so far. */
+ * kept and for a few smaller sets of them. A shared search comes before both, with a stage for each
+ * generation, and leaves the members' tasks only their choice among its finalists. The state is
+ * that search while there is one, and then the results of the stages done so far. */
 #include "evolvd/json.h"
 #include "evolvd/parallel.h"
 #include "learn/gp/coded/coded.h"
@@ -13,11 +15,17 @@
 /* Each smaller model has this fraction of the members of the next. */
 enum { SHRINKAGE = 4 };
 
+/* A saved shared search follows this byte, with which no JSON starts. */
+static const char shared_mark = 1;
+
+static const double shared_share = 0.7;
 static const double search_share = 0.95;
 
 typedef struct fit {
     ev_coded_problem problem;
-    json_t *state; /* {members[], models[], hurried}; an array is absent until its stage is over */
+    json_t
+        *state; /* {members[], models[], hurried, work}; each is absent until its stage is over */
+    ev_shared_search *shared;
     ev_code_ranking ranking;
     size_t kept;
     size_t model_count;
@@ -62,6 +70,7 @@ static bool rank_members(fit *f, ev_error *error) {
 static void fit_close(void *state) {
     fit *f = state;
     if (f) {
+        ev_shared_search_close(f->shared);
         ev_coded_problem_close(&f->problem);
         json_decref(f->state);
         free(f->ranking.members);
@@ -74,10 +83,17 @@ static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *err
     if (!f) {
         return NULL;
     }
-    f->state =
-        saved.size > 0 ? ev_coded_parse(saved, error) : ev_json_checked(json_object(), error);
+    bool sharing = saved.size > 0 && *(const char *)saved.data == shared_mark;
+    f->state = saved.size > 0 && !sharing ? ev_coded_parse(saved, error)
+                                          : ev_json_checked(json_object(), error);
     bool ok = f->state && ev_coded_problem_open(training, !members_of(f), &f->problem, error) &&
               (!members_of(f) || rank_members(f, error));
+    if (ok && f->problem.shared && !members_of(f)) {
+        ev_bytes rest =
+            sharing ? (ev_bytes){(const char *)saved.data + 1, saved.size - 1} : (ev_bytes){0};
+        f->shared = ev_shared_search_open(&f->problem, rest, error);
+        ok = f->shared != NULL;
+    }
     if (ok && models_of(f) && (!members_of(f) || json_array_size(models_of(f)) != f->model_count)) {
         ok = EV_FAIL(error, EV_ERR_DAMAGED, "the saved fit has the wrong number of models");
     }
@@ -88,17 +104,39 @@ static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *err
     return f;
 }
 
+static size_t broods_of(const fit *f) {
+    return f->shared ? ev_shared_broods(f->shared) : 0;
+}
+
 static ev_stage plan(const void *state) {
     const fit *f = state;
+    uint64_t bytes = ev_coded_search_bytes(&f->problem);
+    if (broods_of(f) > 0) {
+        double each = shared_share / (double)f->problem.settings.generations;
+        double start = each * (double)ev_shared_generations(f->shared);
+        return (ev_stage){broods_of(f), start, start + each, bytes};
+    }
     if (!members_of(f)) {
-        uint64_t bytes = f->problem.search ? ev_search_rows_bytes(f->problem.search) : 0;
-        return (ev_stage){f->problem.code.members, 0, search_share, bytes};
+        return (ev_stage){f->problem.code.members, f->shared ? shared_share : 0, search_share,
+                          bytes};
     }
     return models_of(f) ? (ev_stage){0, 1, 1, 0} : (ev_stage){f->model_count, search_share, 1, 0};
 }
 
+static bool end_searches(fit *f, ev_error *error) {
+    ev_work work = f->shared ? f->shared->work : (ev_work){0};
+    ev_shared_search_close(f->shared);
+    f->shared = NULL;
+    ev_coded_release_search_rows(&f->problem);
+    return ev_json_set(f->state, "work", json_object(), error) &&
+           ev_work_write(&work, json_object_get(f->state, "work"), error);
+}
+
 static bool absorb(void *state, const ev_bytes *results, bool hurry, ev_error *error) {
     fit *f = state;
+    if (broods_of(f) > 0) {
+        return ev_shared_search_absorb(f->shared, results, hurry, error);
+    }
     size_t count = plan(f).task_count;
     json_t *list = ev_json_checked(json_array(), error);
     for (size_t i = 0; list && i < count; i++) {
@@ -108,14 +146,18 @@ static bool absorb(void *state, const ev_bytes *results, bool hurry, ev_error *e
     if (!list || members_of(f)) {
         return list && ev_json_set(f->state, "models", list, error);
     }
-    ev_search_rows_free(f->problem.search);
-    f->problem.search = NULL;
-    return ev_json_set(f->state, "members", list, error) &&
+    return ev_json_set(f->state, "members", list, error) && end_searches(f, error) &&
            ev_json_set(f->state, "hurried", json_boolean(hurry), error) && rank_members(f, error);
 }
 
 static void fit_save(const void *state, ev_buffer *out) {
-    ev_json_write(((const fit *)state)->state, out);
+    const fit *f = state;
+    if (f->shared) {
+        EV_BUFFER_PUT(out, shared_mark);
+        ev_shared_search_save(f->shared, out);
+    } else {
+        ev_json_write(f->state, out);
+    }
 }
 
 static size_t count_members_with(const json_t *members, const char *key, const char *value) {
@@ -139,18 +181,18 @@ static const char *stop_reason(const fit *f) {
 }
 
 static json_t *make_stats(const fit *f, ev_error *error) {
-    static const char *const counts[] = {"generations", "evaluations", "node_evaluations"};
-    json_t *stats = json_pack("{sI sI}", "members", (json_int_t)f->problem.code.members,
-                              "members_kept", (json_int_t)f->kept);
-    bool ok = ev_json_checked(stats, error) != NULL;
-    for (size_t key = 0; ok && key < EV_COUNT_OF(counts); key++) {
-        uint64_t total = 0;
-        for (size_t i = 0; i < f->problem.code.members; i++) {
-            const json_t *member = json_array_get(members_of(f), i);
-            total += (uint64_t)json_integer_value(json_object_get(member, counts[key]));
-        }
-        ok = ev_json_set(stats, counts[key], json_integer((json_int_t)total), error);
+    ev_work work = {0};
+    ev_work_add_json(&work, json_object_get(f->state, "work"));
+    uint64_t generations = 0;
+    for (size_t i = 0; i < f->problem.code.members; i++) {
+        const json_t *member = json_array_get(members_of(f), i);
+        generations += (uint64_t)json_integer_value(json_object_get(member, "generations"));
+        ev_work_add_json(&work, member);
     }
+    json_t *stats = json_pack("{ss sI sI sI}", "search", f->problem.shared ? "shared" : "separate",
+                              "members", (json_int_t)f->problem.code.members, "members_kept",
+                              (json_int_t)f->kept, "generations", (json_int_t)generations);
+    bool ok = ev_json_checked(stats, error) && ev_work_write(&work, stats, error);
     return ev_json_if(ok, stats);
 }
 
@@ -159,6 +201,10 @@ static bool add_warnings(const fit *f, json_t *warnings, ev_error *error) {
     return (f->problem.features.count > 0 ||
             ev_warn(warnings, error, "no_features", NULL,
                     "no input column varies, so every row gets the same prediction")) &&
+           (!f->problem.settings.shared || f->problem.code.classes <= EV_PAIRS_MAX_CLASSES ||
+            ev_warn(warnings, error, "searched_separately", NULL,
+                    "a shared search takes at most %d classes, so each member had its own",
+                    EV_PAIRS_MAX_CLASSES)) &&
            (unjudged == 0 ||
             ev_warn(warnings, error, "selected_on_training_rows", NULL,
                     "the validation rows lack one side of %zu of the %zu subproblems, whose "
@@ -221,10 +267,16 @@ static void *task_open(void *state, size_t index, ev_bytes saved, ev_error *erro
     if (!t) {
         return NULL;
     }
-    t->kind = members_of(f) ? &ev_decoder_task : &ev_search_task;
-    t->state = members_of(f)
-                   ? ev_decoder_task_open(&f->problem, members_of_model(f, index), saved, error)
-                   : ev_search_task_open(&f->problem, index, saved, error);
+    if (broods_of(f) > 0) {
+        t->kind = &ev_brood_task;
+        t->state = ev_brood_task_open(f->shared, index, saved, error);
+    } else if (!members_of(f)) {
+        t->kind = &ev_search_task;
+        t->state = ev_search_task_open(&f->problem, f->shared, index, saved, error);
+    } else {
+        t->kind = &ev_decoder_task;
+        t->state = ev_decoder_task_open(&f->problem, members_of_model(f, index), saved, error);
+    }
     if (!t->state) {
         free(t);
         return NULL;
@@ -235,12 +287,13 @@ static void *task_open(void *state, size_t index, ev_bytes saved, ev_error *erro
 static bool task_step(void *state, ev_step *step, ev_error *error) {
     task *t = state;
     double deadline = ev_clock_seconds() + step->seconds;
+    step->done = false;
     do {
         if (!t->kind->advance(t->state, step, step->seconds / 2, &t->result, error)) {
             return false;
         }
-    } while (!t->result && (step->hurry || ev_clock_seconds() < deadline));
-    step->done = t->result != NULL;
+        step->done |= t->result != NULL;
+    } while (!step->done && (step->hurry || ev_clock_seconds() < deadline));
     step->fraction = step->done ? 1 : step->fraction;
     return true;
 }

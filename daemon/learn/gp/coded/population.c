@@ -61,13 +61,30 @@ static ev_individual *next_child(const ev_population *p) {
     return &p->individuals[p->parents + p->offspring];
 }
 
-/* Keeps the genes just written to the next child, unless they are none or a copy. */
-static void admit(ev_population *p, size_t length) {
-    ev_individual *child = next_child(p);
+ev_gene *ev_population_next_genes(const ev_population *population) {
+    return next_child(population)->genes;
+}
+
+void ev_population_admit(ev_population *population, size_t length, bool known) {
+    if (length == 0) {
+        return;
+    }
+    ev_individual *child = next_child(population);
     child->length = (uint32_t)length;
     child->hash = hash_of(ev_individual_program(child));
     child->auc = 0.5;
-    p->offspring += length > 0 && remember(p, child->hash);
+    if (!known && remember(population, child->hash)) {
+        population->offspring++;
+    } else {
+        population->copies++;
+        population->copied_nodes += length;
+    }
+}
+
+void ev_population_count_copies(ev_population *population, size_t rows, ev_work *work) {
+    work->counts[EV_WORK_DUPLICATES] += population->copies;
+    work->counts[EV_WORK_SKIPPED_NODE_EVALUATIONS] += population->copied_nodes * rows;
+    population->copies = population->copied_nodes = 0;
 }
 
 void ev_population_start(ev_population *population, const ev_features *features) {
@@ -75,39 +92,18 @@ void ev_population_start(ev_population *population, const ev_features *features)
     for (size_t i = 0; i < features->count && population->offspring < size; i++) {
         if (features->items[i].seed) {
             *next_child(population)->genes = (ev_gene){.op = EV_OP_FEATURE, .feature = (uint32_t)i};
-            admit(population, 1);
+            ev_population_admit(population, 1, false);
         }
     }
     /* Few features and functions may not make enough different programs. */
     for (size_t i = 0; i < 4 * size && population->offspring < size; i++) {
-        admit(population,
-              ev_random_program(&population->variation, i, next_child(population)->genes));
+        size_t length = ev_random_program(&population->variation, i, next_child(population)->genes);
+        ev_population_admit(population, length, false);
     }
 }
 
 static ev_program hold_tournament(ev_population *p) {
-    size_t winner = p->parents - 1;
-    for (size_t i = 0; i < p->variation.settings->tournament; i++) {
-        winner = ev_min_size(winner, ev_random_below(&p->variation.random, p->parents));
-    }
-    return ev_individual_program(&p->individuals[winner]);
-}
-
-/* The share that no operator takes would be copies of parents, which are here already. */
-static size_t make_child(ev_population *p, ev_gene *out) {
-    ev_variation *variation = &p->variation;
-    const ev_coded_settings *settings = variation->settings;
-    ev_program parent = hold_tournament(p);
-    double draw = ev_random_unit(&variation->random) - settings->crossover;
-    if (draw < 0) {
-        return ev_cross_programs(variation, parent, hold_tournament(p), out);
-    }
-    if (draw < settings->mutation) {
-        return ev_mutate_subtree(variation, parent, out);
-    }
-    return draw < settings->mutation + settings->constant_mutation
-               ? ev_mutate_constant(variation, parent, out)
-               : 0;
+    return ev_individual_program(&p->individuals[ev_hold_tournament(&p->variation, p->parents)]);
 }
 
 void ev_population_breed(ev_population *population) {
@@ -116,7 +112,12 @@ void ev_population_breed(ev_population *population) {
         (void)remember(population, population->individuals[i].hash);
     }
     for (size_t i = 0; i < population->variation.settings->population; i++) {
-        admit(population, make_child(population, next_child(population)->genes));
+        ev_program parent = hold_tournament(population);
+        ev_change change = ev_draw_change(&population->variation);
+        ev_program donor = change == EV_CROSS ? hold_tournament(population) : parent;
+        size_t length =
+            ev_vary(&population->variation, change, parent, donor, next_child(population)->genes);
+        ev_population_admit(population, length, false);
     }
 }
 

@@ -5,6 +5,7 @@
 #ifndef EVOLVD_CODED_POPULATION_H
 #define EVOLVD_CODED_POPULATION_H
 
+#include "learn/gp/coded/course.h"
 #include "learn/gp/coded/variation.h"
 #include "learn/gp/features.h"
 
@@ -35,6 +36,7 @@ typedef struct ev_population {
     uint64_t *hashes; /* an open hash set; 0 is a free place */
     size_t hash_mask;
     uint32_t *fronts;
+    size_t copies, copied_nodes; /* turned away, and not yet counted */
 } ev_population;
 
 bool ev_population_open(ev_population *population, ev_variation variation, ev_error *error);
@@ -44,6 +46,14 @@ void ev_population_close(ev_population *population);
  * parents. There may be none. */
 void ev_population_start(ev_population *population, const ev_features *features);
 void ev_population_breed(ev_population *population);
+
+/* For offspring that are bred elsewhere: write one's genes here, then admit it. It is turned away
+ * if it has no genes, is `known` to the caller, or is here already. */
+ev_gene *ev_population_next_genes(const ev_population *population);
+void ev_population_admit(ev_population *population, size_t length, bool known);
+
+/* Adds the copies turned away since the last call, which would have been scored on `rows`. */
+void ev_population_count_copies(ev_population *population, size_t rows, ev_work *work);
 
 /* Chooses the next parents from these and the scored offspring. */
 void ev_population_cull(ev_population *population);

@@ -11,6 +11,9 @@ enum {
     SAMPLE_CELLS = 8000000, /* rows times members */
     PROBE_ROWS = 400,
     LIGHT_CLASS_ROWS = 32,
+    RACE_ONE_IN = 12,
+    RACE_CLASS_ROWS = 1024, /* at least, if the class has them */
+    RACE_LEAST_SAVING = 4,
 };
 
 static const double held_out_share = 0.125;
@@ -146,6 +149,28 @@ static bool make_search_rows(ev_coded_problem *problem, ev_error *error) {
     return problem->search != NULL;
 }
 
+/* A class's rows are in random order, so its first few are a fair sample. */
+static bool make_race_rows(ev_coded_problem *problem, ev_error *error) {
+    const ev_feature_matrix *all = &problem->search->matrix;
+    ev_buffer picks = {0};
+    for (size_t c = 0; c < all->class_count; c++) {
+        size_t rows = all->class_starts[c + 1] - all->class_starts[c];
+        size_t taken = ev_max_size(ev_min_size(rows, RACE_CLASS_ROWS), rows / RACE_ONE_IN);
+        ev_buffer_append(&picks, problem->search->source_rows + all->class_starts[c],
+                         taken * sizeof(size_t));
+    }
+    size_t count = picks.size / sizeof(size_t);
+    bool ok = ev_buffer_check(&picks, error);
+    if (ok && count * RACE_LEAST_SAVING <= all->rows) {
+        problem->race =
+            ev_search_rows_create(&problem->features, problem->fitting, all->class_count,
+                                  (const void *)picks.data, count, problem->training->seed, error);
+        ok = problem->race != NULL;
+    }
+    ev_buffer_free(&picks);
+    return ok;
+}
+
 static bool hold_out(ev_coded_problem *problem, ev_error *error) {
     const ev_training *training = problem->training;
     if (training->validation) {
@@ -179,15 +204,32 @@ bool ev_coded_problem_open(const ev_training *training, bool searching, ev_coded
     ev_feature_options options = {.logarithms = problem->settings.logarithms,
                                   .seeds = json_object_get(training->params, "seed_formulas")};
     uint64_t code_seed = ev_derive_seed(training->seed, EV_STREAM_CODE);
-    return ev_coded_make_code(training, code_seed, &problem->code, error) &&
-           hold_out(problem, error) && draw_samples(problem, error) &&
-           ev_features_derive(training->signature, problem->fitting, options, &problem->features,
-                              error) &&
-           (!searching || problem->features.count == 0 || make_search_rows(problem, error));
+    bool ok = ev_coded_make_code(training, code_seed, &problem->code, error) &&
+              hold_out(problem, error) && draw_samples(problem, error) &&
+              ev_features_derive(training->signature, problem->fitting, options, &problem->features,
+                                 error);
+    if (!ok || problem->features.count == 0) {
+        return ok;
+    }
+    problem->shared = problem->settings.shared && problem->code.members > 1 &&
+                      problem->code.classes <= EV_PAIRS_MAX_CLASSES;
+    return !searching || (make_search_rows(problem, error) &&
+                          (!problem->shared || make_race_rows(problem, error)));
+}
+
+uint64_t ev_coded_search_bytes(const ev_coded_problem *problem) {
+    return (problem->search ? ev_search_rows_bytes(problem->search) : 0) +
+           (problem->race ? ev_search_rows_bytes(problem->race) : 0);
+}
+
+void ev_coded_release_search_rows(ev_coded_problem *problem) {
+    ev_search_rows_free(problem->search);
+    ev_search_rows_free(problem->race);
+    problem->search = problem->race = NULL;
 }
 
 void ev_coded_problem_close(ev_coded_problem *problem) {
-    ev_search_rows_free(problem->search);
+    ev_coded_release_search_rows(problem);
     ev_features_free(&problem->features);
     ev_examples_free(problem->selection);
     ev_examples_free(problem->sample);

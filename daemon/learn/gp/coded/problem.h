@@ -30,11 +30,18 @@ typedef struct ev_coded_problem {
 
     ev_features features;
     ev_search_rows *search; /* NULL without features, and once the searches are over */
+    bool shared;            /* whether the members share one search */
+    ev_search_rows *race;   /* some of the search's rows; NULL unless it is shared and has many */
 } ev_coded_problem;
 
 /* `problem` starts zeroed, and is to be closed even on failure. */
 bool ev_coded_problem_open(const ev_training *training, bool searching, ev_coded_problem *problem,
                            ev_error *error);
+
+/* What the search's rows take on a device, until they are released. */
+uint64_t ev_coded_search_bytes(const ev_coded_problem *problem);
+void ev_coded_release_search_rows(ev_coded_problem *problem);
+
 void ev_coded_problem_close(ev_coded_problem *problem);
 
 static inline ev_formula_inputs ev_coded_inputs(const ev_coded_problem *problem,

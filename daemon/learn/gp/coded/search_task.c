@@ -11,21 +11,9 @@
 
 enum { SMALLEST_BATCH = 32 };
 
-typedef enum stop { RUNNING, NO_FEATURES, TARGET, CONVERGED, GENERATIONS, TIME_LIMIT } stop;
-
-static const char *const stop_names[] = {[NO_FEATURES] = "no_features",
-                                         [TARGET] = "target_auc",
-                                         [CONVERGED] = "converged",
-                                         [GENERATIONS] = "generations",
-                                         [TIME_LIMIT] = "time_limit"};
-
 typedef struct progress {
-    uint64_t stop;
-    uint64_t generations;
-    uint64_t evaluations;
-    uint64_t nodes_scored;
-    uint64_t last_gain; /* the generation of the last real progress, and the fitness then */
-    double gained_fitness;
+    ev_course course;
+    ev_work work;
     uint64_t champions; /* each generation's best, without repeats */
     uint64_t judged;    /* from the last champion backwards */
     uint64_t winner;
@@ -81,29 +69,18 @@ static bool score_batch(search *s, ev_stream *stream, double seconds, ev_error *
         return false;
     }
     s->programs_per_second = (double)count / fmax(ev_clock_seconds() - start, 1e-6);
+    uint64_t *work = s->progress.work.counts;
     for (size_t i = 0; i < count; i++) {
         first[i].auc = s->aucs[i];
-        s->progress.nodes_scored += first[i].length;
+        work[EV_WORK_NODE_EVALUATIONS] += first[i].length * s->problem->search->matrix.rows;
     }
-    s->progress.evaluations += count;
+    work[EV_WORK_EVALUATIONS] += count;
     population->scored += count;
     return true;
 }
 
-/* Progress is measured against what is left to gain, which is tiny for an easy class. */
-static stop find_stop(progress *p, const ev_coded_settings *settings, double fitness) {
-    if (fitness - p->gained_fitness > 0.002 * (1 - p->gained_fitness)) {
-        p->gained_fitness = fitness;
-        p->last_gain = p->generations;
-    }
-    if (fitness >= settings->target_auc) {
-        return TARGET;
-    }
-    if (p->generations >= settings->generations) {
-        return GENERATIONS;
-    }
-    bool stale = settings->patience > 0 && p->generations - p->last_gain >= settings->patience;
-    return stale ? CONVERGED : RUNNING;
+static void count_copies(search *s) {
+    ev_population_count_copies(&s->population, s->problem->search->matrix.rows, &s->progress.work);
 }
 
 static bool end_generation(search *s, bool hurry, ev_error *error) {
@@ -116,10 +93,10 @@ static bool end_generation(search *s, bool hurry, ev_error *error) {
         }
         p->champions++;
     }
-    p->generations++;
-    p->stop = hurry ? TIME_LIMIT : find_stop(p, &s->problem->settings, ev_fitness(best->auc));
-    if (p->stop == RUNNING) {
+    ev_course_advance(&p->course, &s->problem->settings, ev_fitness(best->auc), hurry);
+    if (p->course.stop == EV_STOP_NOT_YET) {
         ev_population_breed(&s->population);
+        count_copies(s);
     }
     return true;
 }
@@ -166,22 +143,21 @@ static bool judge_batch(search *s, bool hurry, ev_error *error) {
 static json_t *conclude(const search *s, ev_error *error) {
     const progress *p = &s->progress;
     const ev_individual *winner = p->champions > 0 ? champion(s, p->winner) : NULL;
-    size_t rows = s->problem->search ? s->problem->search->matrix.rows : 0;
     json_t *member = ev_describe_member(s->problem, s->member, winner, error);
-    uint64_t node_evaluations = p->nodes_scored * rows;
-    json_t *counts = json_pack("{sI sI sI ss}", "generations", (json_int_t)p->generations,
-                               "evaluations", (json_int_t)p->evaluations, "node_evaluations",
-                               (json_int_t)node_evaluations, "stop_reason", stop_names[p->stop]);
-    bool ok = member && (json_object_update(member, counts) == 0 || EV_OUT_OF_MEMORY(error));
-    json_decref(counts);
+    bool ok = member &&
+              ev_json_set(member, "generations", json_integer((json_int_t)p->course.generations),
+                          error) &&
+              (s->problem->shared || ev_work_write(&p->work, member, error)) &&
+              ev_json_set(member, "stop_reason", json_string(ev_course_ending(&p->course)), error);
     return ev_json_if(ok, member);
 }
 
 static bool advance(void *state, ev_step *step, double seconds, json_t **result, ev_error *error) {
     search *s = state;
     const progress *p = &s->progress;
-    if (p->stop == RUNNING) {
-        step->fraction = 0.95 * (double)p->generations / (double)s->problem->settings.generations;
+    if (p->course.stop == EV_STOP_NOT_YET) {
+        step->fraction =
+            0.95 * (double)p->course.generations / (double)s->problem->settings.generations;
         return evolve(s, step, seconds, error);
     }
     step->fraction = 0.95;
@@ -198,17 +174,18 @@ static void save(const void *state, ev_buffer *out) {
     for (size_t i = 0; i < champion_count(s); i++) {
         ev_individual_save(champion(s, i), out);
     }
-    if (s->progress.stop == RUNNING) {
+    if (s->progress.course.stop == EV_STOP_NOT_YET) {
         ev_population_save(&s->population, out);
     }
 }
 
 static bool restore(search *s, ev_bytes saved, ev_error *error) {
     progress *p = &s->progress;
-    bool ok = EV_BYTES_TAKE(&saved, s->progress, error) && p->stop <= TIME_LIMIT &&
-              p->stop != NO_FEATURES && p->generations <= s->problem->settings.generations &&
-              p->champions <= p->generations && p->judged <= p->champions &&
-              (p->stop == RUNNING ? p->winner == 0 : p->winner < p->champions);
+    bool ok = EV_BYTES_TAKE(&saved, s->progress, error) &&
+              ev_course_is_possible(&p->course, &s->problem->settings) &&
+              p->judged <= p->champions &&
+              (p->course.stop == EV_STOP_NOT_YET ? p->winner == 0 && p->judged == 0
+                                                 : p->winner < p->champions);
     for (size_t i = 0; ok && i < p->champions; i++) {
         ev_gene genes[EV_PROGRAM_MAX_NODES];
         ev_individual individual = {.genes = genes};
@@ -217,7 +194,8 @@ static bool restore(search *s, ev_bytes saved, ev_error *error) {
             return false;
         }
     }
-    ok = ok && (p->stop != RUNNING || ev_population_restore(&s->population, &saved, error));
+    ok = ok && (p->course.stop != EV_STOP_NOT_YET ||
+                ev_population_restore(&s->population, &saved, error));
     return (ok && saved.size == 0) || EV_FAIL(error, EV_ERR_DAMAGED, "a saved search is damaged");
 }
 
@@ -235,24 +213,40 @@ static void close_search(void *state) {
 
 const ev_coded_task_kind ev_search_task = {advance, save, close_search};
 
-void *ev_search_task_open(const ev_coded_problem *problem, size_t member, ev_bytes saved,
-                          ev_error *error) {
+static bool take_finalists(search *s, const ev_shared_search *shared, ev_error *error) {
+    s->progress.course = shared->courses[s->member];
+    s->progress.champions = shared->finalists.counts[s->member];
+    bool ok = true;
+    for (size_t rank = s->progress.champions; ok && rank-- > 0;) {
+        ev_place place = ev_elite(&shared->finalists, s->member)[rank];
+        ev_gene *genes = (ev_gene *)ev_elite_program(&shared->finalists, place).genes;
+        ok = add_champion(
+            s, (ev_individual){genes, .auc = 0.5 + place.lead, .length = place.length}, error);
+    }
+    return ok;
+}
+
+void *ev_search_task_open(const ev_coded_problem *problem, const ev_shared_search *shared,
+                          size_t member, ev_bytes saved, ev_error *error) {
     search *s = EV_NEW(search, 1, error);
     if (!s) {
         return NULL;
     }
     *s = (search){problem, member, .batch = EV_NEW(ev_program, problem->settings.population, error),
                   .aucs = EV_NEW(double, problem->settings.population, error)};
-    ev_variation variation = {
-        &problem->settings, problem->features.count,
-        ev_random_stream(problem->training->seed, EV_STREAM_MEMBERS + member)};
+    ev_variation variation = {&problem->settings, problem->features.count,
+                              ev_random_stream(problem->training->seed, EV_STREAM_MEMBERS + member),
+                              0};
     bool ok = s->batch && s->aucs && ev_population_open(&s->population, variation, error);
     if (problem->features.count == 0) {
-        s->progress.stop = NO_FEATURES;
+        s->progress.course.stop = EV_STOP_NO_FEATURES;
     } else if (ok && saved.size > 0) {
         ok = restore(s, saved, error);
+    } else if (ok && shared) {
+        ok = take_finalists(s, shared, error);
     } else if (ok) {
         ev_population_start(&s->population, &problem->features);
+        count_copies(s);
     }
     if (!ok) {
         close_search(s);

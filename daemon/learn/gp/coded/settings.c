@@ -30,6 +30,7 @@ ev_coded_settings ev_coded_settings_from(const json_t *params) {
         .crossover = number(params, "crossover"),
         .mutation = number(params, "mutation"),
         .constant_mutation = number(params, "constant_mutation"),
+        .shared = is(params, "search", "shared"),
         .constants = json_is_true(json_object_get(params, "constants")),
         .auc = is(params, "auc", "paper") ? EV_AUC_PAPER : EV_AUC_FINE,
         .target_auc = number(params, "target_auc"),
@@ -92,6 +93,14 @@ static bool check_code_params(const json_t *params, const ev_signature *signatur
     return ok;
 }
 
+/* Sharing costs accuracy when members are few, or when the decoder cannot allow for their errors
+ * being alike. */
+static bool settle_search(json_t *params, ev_error *error) {
+    bool shared = !is(params, "strategy", "ova") && is(params, "decoder", "refit");
+    return ev_member(params, "search") ||
+           ev_json_set(params, "search", json_string(shared ? "shared" : "separate"), error);
+}
+
 bool ev_coded_complete_params(json_t *params, const ev_signature *signature, ev_error *error) {
     if (signature->task != EV_CLASSIFICATION) {
         (void)EV_FAIL_FIELD(error, "params.strategy", "the strategy \"%s\" cannot do regression",
@@ -111,5 +120,6 @@ bool ev_coded_complete_params(json_t *params, const ev_signature *signature, ev_
                      !isnan(settings.costs.prior);
     return check_code_params(params, signature, error) &&
            (ev_member(params, "decoder") ||
-            ev_json_set(params, "decoder", json_string(has_costs ? "hamming" : "refit"), error));
+            ev_json_set(params, "decoder", json_string(has_costs ? "hamming" : "refit"), error)) &&
+           settle_search(params, error);
 }

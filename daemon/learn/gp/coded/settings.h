@@ -10,6 +10,7 @@ typedef struct ev_coded_settings {
     size_t population, generations, tournament, patience;
     size_t max_nodes, max_depth, max_terms;
     double crossover, mutation, constant_mutation;
+    bool shared;
     bool constants;
     bool logarithms;
     uint32_t operators[2][EV_OPERATOR_COUNT]; /* the unary ones, then the binary ones */

@@ -91,18 +91,25 @@ static ev_program random_subtree(ev_variation *v, ev_program program) {
     return (ev_program){program.genes + start, root + 1 - start};
 }
 
-/* Puts `scion` in the place of a random subtree of `parent`. */
+/* Puts `scion` in the place of a random subtree of `parent`, or beside it under an operator. */
 static size_t graft(ev_variation *v, ev_program parent, ev_program scion, ev_gene *out) {
     ev_program cut = random_subtree(v, parent);
-    size_t length = parent.length - cut.length + scion.length;
+    size_t binaries = v->settings->operator_counts[1];
+    bool joins = v->joining > 0 && binaries > 0 && chance(v, v->joining);
+    size_t end = (size_t)(cut.genes - parent.genes) + cut.length;
+    size_t before = joins ? end : end - cut.length;
+    size_t after = parent.length - end;
+    size_t length = before + scion.length + joins + after;
     if (length > v->settings->max_nodes) {
         return 0;
     }
-    size_t before = (size_t)(cut.genes - parent.genes);
-    size_t after = parent.length - before - cut.length;
     memcpy(out, parent.genes, before * sizeof *out);
     memcpy(out + before, scion.genes, scion.length * sizeof *out);
-    memcpy(out + before + scion.length, cut.genes + cut.length, after * sizeof *out);
+    if (joins) {
+        out[before + scion.length] =
+            (ev_gene){.op = v->settings->operators[1][ev_random_below(&v->random, binaries)]};
+    }
+    memcpy(out + length - after, parent.genes + end, after * sizeof *out);
     size_t limit = v->settings->max_depth;
     return length <= limit + 1 || depth_of((ev_program){out, length}) <= limit ? length : 0;
 }
@@ -139,4 +146,36 @@ size_t ev_mutate_constant(ev_variation *variation, ev_program parent, ev_gene *o
         }
     }
     return 0;
+}
+
+ev_change ev_draw_change(ev_variation *variation) {
+    const ev_coded_settings *settings = variation->settings;
+    double draw = ev_random_unit(&variation->random) - settings->crossover;
+    if (draw < settings->mutation) {
+        return draw < 0 ? EV_CROSS : EV_MUTATE_SUBTREE;
+    }
+    return draw < settings->mutation + settings->constant_mutation ? EV_MUTATE_CONSTANT
+                                                                   : EV_NO_CHANGE;
+}
+
+size_t ev_vary(ev_variation *variation, ev_change change, ev_program parent, ev_program donor,
+               ev_gene *out) {
+    switch (change) {
+    case EV_CROSS:
+        return ev_cross_programs(variation, parent, donor, out);
+    case EV_MUTATE_SUBTREE:
+        return ev_mutate_subtree(variation, parent, out);
+    case EV_MUTATE_CONSTANT:
+        return ev_mutate_constant(variation, parent, out);
+    default:
+        return 0;
+    }
+}
+
+size_t ev_hold_tournament(ev_variation *variation, size_t count) {
+    size_t winner = count - 1;
+    for (size_t i = 0; i < variation->settings->tournament; i++) {
+        winner = ev_min_size(winner, ev_random_below(&variation->random, count));
+    }
+    return winner;
 }

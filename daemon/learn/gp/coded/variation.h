@@ -9,6 +9,7 @@ typedef struct ev_variation {
     const ev_coded_settings *settings;
     size_t features; /* 1 or more */
     ev_random random;
+    double joining; /* the share of grafts that keep the old subtree, joined to the new one */
 } ev_variation;
 
 /* Each writes to `out`, which has room for `max_nodes` genes, and returns the length. An
@@ -20,6 +21,15 @@ size_t ev_cross_programs(ev_variation *variation, ev_program parent, ev_program 
                          ev_gene *out);
 size_t ev_mutate_subtree(ev_variation *variation, ev_program parent, ev_gene *out);
 size_t ev_mutate_constant(ev_variation *variation, ev_program parent, ev_gene *out);
+
+/* One of those three, drawn in the settings' shares. The share that none takes would be copies. */
+typedef enum ev_change { EV_CROSS, EV_MUTATE_SUBTREE, EV_MUTATE_CONSTANT, EV_NO_CHANGE } ev_change;
+ev_change ev_draw_change(ev_variation *variation);
+size_t ev_vary(ev_variation *variation, ev_change change, ev_program parent, ev_program donor,
+               ev_gene *out);
+
+/* The winner's rank among `count` programs, of which the fittest is 0. */
+size_t ev_hold_tournament(ev_variation *variation, size_t count);
 
 /* Whether stored genes make one tree over the features, within the limits. */
 bool ev_program_is_valid(const ev_variation *variation, ev_program program);
