@@ -4,12 +4,9 @@
 
 #include <errno.h>
 #include <iconv.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
 enum { CHUNK = 32 * 1024 };
 
@@ -22,37 +19,11 @@ typedef struct signature {
 #define SIGNATURE(bytes, name) \
     { bytes, sizeof(bytes) - 1, name }
 
-static const signature gzip_mark = SIGNATURE("\x1f\x8b", "gzip");
 static const signature utf8_mark = SIGNATURE("\xef\xbb\xbf", "UTF-8");
 
 static const signature wide_marks[] = {
     SIGNATURE("\xff\xfe\0\0", "UTF-32LE"), SIGNATURE("\0\0\xfe\xff", "UTF-32BE"),
     SIGNATURE("\xff\xfe", "UTF-16LE"), SIGNATURE("\xfe\xff", "UTF-16BE")};
-
-static const signature other_formats[] = {
-    SIGNATURE("PK\x03\x04", "a zip archive or an xlsx or ods workbook"),
-    SIGNATURE("\xd0\xcf\x11\xe0", "an xls workbook"),
-    SIGNATURE("PAR1\x15", "a Parquet file"),
-    SIGNATURE("ARROW1\0", "an Arrow file"),
-    SIGNATURE("\x28\xb5\x2f\xfd", "compressed with zstd"),
-    SIGNATURE("BZh91AY", "compressed with bzip2"),
-    SIGNATURE("\xfd\x37zXZ", "compressed with xz"),
-    SIGNATURE("7z\xbc\xaf", "a 7z archive"),
-    SIGNATURE("\x1f\x8b", "compressed twice"),
-    SIGNATURE("SQLite format 3", "an SQLite database"),
-    SIGNATURE("\x89HDF", "an HDF5 file"),
-    SIGNATURE("\x93NUMPY", "a NumPy array"),
-    SIGNATURE("\x89PNG", "an image"),
-    SIGNATURE("\xff\xd8\xff", "an image"),
-    SIGNATURE("%PDF-", "a PDF document"),
-    SIGNATURE("<?xml", "an XML document"),
-    SIGNATURE("<!DOCTYPE", "a web page"),
-    SIGNATURE("<!doctype", "a web page"),
-    SIGNATURE("<html", "a web page"),
-    SIGNATURE("@relation ", "an ARFF file"),
-    SIGNATURE("@RELATION ", "an ARFF file"),
-    SIGNATURE("version https://git-lfs", "a Git LFS pointer"),
-};
 
 static bool starts_with(ev_bytes bytes, const signature *mark) {
     return bytes.size >= mark->size && memcmp(bytes.data, mark->bytes, mark->size) == 0;
@@ -65,59 +36,6 @@ static const char *recognise(ev_bytes bytes, const signature *marks, size_t coun
         }
     }
     return NULL;
-}
-
-/* Real tables shrink 3 to 50 times; gzip can reach 1000, letting a small body fill the memory. */
-static size_t expansion_limit(size_t compressed) {
-    const size_t mebibyte = (size_t)1 << 20U;
-    return ev_min_size(ev_max_size(200 * compressed, 256 * mebibyte), 4096 * mebibyte);
-}
-
-static bool inflate_members(z_stream *stream, ev_bytes bytes, ev_buffer *out, ev_error *error) {
-    const Bytef *end = (const Bytef *)bytes.data + bytes.size;
-    size_t limit = expansion_limit(bytes.size);
-    stream->next_in = bytes.data;
-    for (;;) {
-        Bytef chunk[CHUNK];
-        stream->avail_in = (uInt)ev_min_size((size_t)(end - stream->next_in), UINT_MAX);
-        stream->next_out = chunk;
-        stream->avail_out = sizeof chunk;
-        int status = inflate(stream, Z_NO_FLUSH);
-        ev_buffer_append(out, chunk, sizeof chunk - stream->avail_out);
-        if (status == Z_MEM_ERROR || out->failed) {
-            return EV_OUT_OF_MEMORY(error);
-        }
-        if (out->size > limit) {
-            ev_error_set(error, EV_ERR_TOO_LARGE, "the gzip data expands past %zu MiB",
-                         limit >> 20U);
-            ev_error_hint(error, "send the table uncompressed");
-            return false;
-        }
-        if (status == Z_STREAM_END && stream->next_in == end) {
-            return true;
-        }
-        if (status == Z_STREAM_END) {
-            status = inflateReset(stream);
-        }
-        if (status != Z_OK) {
-            ev_error_set(error, EV_ERR_BAD_TABLE, "the gzip data is %s",
-                         status == Z_BUF_ERROR ? "truncated" : "damaged");
-            ev_error_hint(error, "check it with gzip -t, and send it with curl --data-binary @FILE "
-                                 "or -F data=@FILE, not -d");
-            return false;
-        }
-    }
-}
-
-static bool gunzip(ev_bytes bytes, ev_buffer *out, ev_error *error) {
-    enum { GZIP_WRAPPER = 16 };
-    z_stream stream = {0};
-    if (inflateInit2(&stream, GZIP_WRAPPER + MAX_WBITS) != Z_OK) {
-        return EV_OUT_OF_MEMORY(error);
-    }
-    bool ok = inflate_members(&stream, bytes, out, error);
-    inflateEnd(&stream);
-    return ok;
 }
 
 static bool open_converter(const char *encoding, iconv_t *converter) {
@@ -224,26 +142,9 @@ static bool find_first_flaw(ev_text *text, size_t piece_bytes, ev_error *error) 
 bool ev_text_decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev_text *text,
                     ev_error *error) {
     *text = (ev_text){0};
-    if (starts_with(bytes, &gzip_mark)) {
-        if (!gunzip(bytes, &text->owned, error)) {
-            return false;
-        }
-        bytes = ev_buffer_bytes(&text->owned);
-    }
-    const char *format = recognise(bytes, other_formats, EV_COUNT_OF(other_formats));
-    if (format) {
-        ev_error_set(error, EV_ERR_BAD_TABLE, "the table is %s, which evolvd does not read",
-                     format);
-        ev_error_hint(error, "send CSV, plain or gzipped, or JSON rows");
-        return false;
-    }
     encoding = encoding ? encoding : recognise(bytes, wide_marks, EV_COUNT_OF(wide_marks));
     if (encoding && !starts_with(bytes, &utf8_mark)) {
-        ev_buffer converted = {0};
-        bool ok = convert(bytes, encoding, &converted, error);
-        ev_buffer_free(&text->owned);
-        text->owned = converted;
-        if (!ok) {
+        if (!convert(bytes, encoding, &text->owned, error)) {
             return false;
         }
         bytes = ev_buffer_bytes(&text->owned);

@@ -10,8 +10,8 @@ typedef struct ev_text {
     ev_buffer owned;  /* empty when the uploaded bytes are used where they lie */
 } ev_text;
 
-/* Expands gzip, converts from `encoding` (NULL for UTF-8, or what a byte-order mark says) and
- * drops the mark. The caller frees `text->owned`, even on failure. */
+/* Converts from `encoding` (NULL for UTF-8, or what a byte-order mark says) and drops the mark.
+ * The caller frees `text->owned`, even on failure. */
 bool ev_text_decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev_text *text,
                     ev_error *error);
 
