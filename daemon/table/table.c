@@ -1,6 +1,5 @@
 #include "evolvd/table.h"
 
-#include "evolvd/json.h"
 #include "evolvd/parallel.h"
 #include "gather.h"
 
@@ -69,49 +68,4 @@ ev_table *ev_table_select(const ev_table *table, const size_t *rows, size_t coun
         return NULL;
     }
     return job.to;
-}
-
-typedef struct range {
-    double least, most;
-} range;
-
-typedef struct survey {
-    const ev_table *table;
-    range *ranges;
-} survey;
-
-static bool find_range(void *context, size_t index, ev_error *unused) {
-    (void)unused;
-    const survey *job = context;
-    const double *numbers = job->table->columns[index].numbers;
-    range found = {INFINITY, -INFINITY};
-    for (size_t row = 0; numbers && row < job->table->rows; row++) {
-        found.least = numbers[row] < found.least ? numbers[row] : found.least;
-        found.most = numbers[row] > found.most ? numbers[row] : found.most;
-    }
-    job->ranges[index] = found;
-    return true;
-}
-
-static json_t *describe_column(const ev_column *column, range found) {
-    const ev_field *field = &column->field;
-    const char *type = ev_column_type_name(field->type);
-    json_int_t missing = (json_int_t)column->missing;
-    if (field->type == EV_CATEGORY) {
-        return json_pack("{ss ss sI sI}", "name", field->name, "type", type, "missing", missing,
-                         "levels", (json_int_t)field->level_count);
-    }
-    return json_pack("{ss ss sI so so}", "name", field->name, "type", type, "missing", missing,
-                     "min", ev_json_number(found.least), "max", ev_json_number(found.most));
-}
-
-json_t *ev_table_describe(const ev_table *table, ev_error *error) {
-    survey job = {table, EV_NEW(range, table->column_count, error)};
-    json_t *array = ev_json_checked(json_array(), error);
-    bool ok = job.ranges && array && ev_parallel_for(table->column_count, find_range, &job, error);
-    for (size_t i = 0; ok && i < table->column_count; i++) {
-        ok = ev_json_push(array, describe_column(&table->columns[i], job.ranges[i]), error);
-    }
-    free(job.ranges);
-    return ev_json_if(ok, array);
 }

@@ -62,7 +62,7 @@ ev_table *ev_table_read(ev_bytes bytes, const ev_read_options *options, ev_error
 /* A new table of the given rows, in that order, with the same levels. */
 ev_table *ev_table_select(const ev_table *table, const size_t *rows, size_t count, ev_error *error);
 
-/* A new array with each column's name, type, missing count, and range or number of levels. */
+/* A new array with each column's name, type, missing count and profile (docs/columns.md). */
 json_t *ev_table_describe(const ev_table *table, ev_error *error);
 
 /* A table with no rows and zeroed columns, for the caller to fill with memory that it gives up. */

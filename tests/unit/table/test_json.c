@@ -56,8 +56,14 @@ TEST(a_selection_is_described_by_its_own_rows) {
     ev_table_free(table);
     ASSERT_OK(part, error);
     expect_json(ev_table_describe(part, &error),
-                "[{'name':'x','type':'number','missing':2,'min':-1.0,'max':2.0},"
-                "{'name':'y','type':'category','missing':1,'levels':2}]");
+                "[{'name':'x','type':'number','missing':2,'min':-1.0,'max':2.0,'constant':false,"
+                "'distinct':2,'distinct_estimated':false,'mean':0.5,'sd':2.1213203435596424,"
+                "'quantiles':{'p5':-0.85,'p25':-0.25,'p50':0.5,'p75':1.25,"
+                "'p95':1.8499999999999996},'quantile_stride':1,"
+                "'histogram':{'edges':[-1.0,0.0,1.0,2.0,3.0],'counts':[1,0,0,1]}},"
+                "{'name':'y','type':'category','missing':1,'levels':2,'constant':false,"
+                "'distinct':2,'distinct_estimated':false,"
+                "'commonest':[{'level':'b','count':2},{'level':'a','count':1}]}]");
     ev_table_free(part);
 }
 
