@@ -16,10 +16,14 @@ const json_t *ev_described_column(const json_t *columns, const char *name) {
     return NULL;
 }
 
+ev_field ev_described_field(const json_t *column) {
+    ev_field field = {.name = (char *)ev_member_text(column, "name"), .type = EV_CATEGORY};
+    (void)ev_field_read_description(column, &field);
+    return field;
+}
+
 ev_column_type ev_described_type(const json_t *column) {
-    const char *name = ev_member_text(column, "type");
-    ev_column_type type = EV_CATEGORY;
-    return name && ev_column_type_parse(name, &type) ? type : EV_CATEGORY;
+    return ev_described_field(column).type;
 }
 
 const json_t *ev_require_column(const json_t *columns, const char *name, const char *field,

@@ -39,14 +39,18 @@ static const char *column_of(const reading *state, ev_role role) {
 static ev_field role_field(const reading *state, const ev_signature *signature, ev_role role) {
     ev_field field = {.name = (char *)column_of(state, role)};
     if (role == EV_TARGET && signature->task == EV_CLASSIFICATION) {
-        field = (ev_field){field.name, EV_CATEGORY, signature->classes, signature->class_count};
+        field.type = EV_CATEGORY;
+        field.levels = signature->classes;
+        field.level_count = signature->class_count;
     } else if (role >= EV_GROUP && !state->trains) {
         field.name = NULL;
     } else if (role == EV_GROUP) {
         field.type = EV_CATEGORY;
-    } else if (role == EV_ORDER && field.name) {
+    } else if (field.name) {
         const json_t *column = ev_described_column(state->read->source->columns, field.name);
-        field.type = ev_described_type(column);
+        ev_field described = ev_described_field(column);
+        field.type = role == EV_ORDER ? described.type : EV_NUMBER;
+        field.style = described.style;
     }
     return field;
 }
@@ -56,7 +60,9 @@ ev_table *ev_unlabelled_read(const ev_labelled_read *read, ev_error *error) {
                                .wanted = read->columns,
                                .wanted_count = read->column_count,
                                .warnings = read->warnings,
-                               .mapped = read->source->mapped};
+                               .mapped = read->source->mapped,
+                               .accepted = read->source->dialect,
+                               .keep_empty_rows = read->answers_optional};
     json_t *merged = NULL;
     if (read->missing && !ev_member(options.overrides, "missing")) {
         options.overrides = merged =

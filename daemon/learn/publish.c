@@ -79,9 +79,7 @@ static json_t *describe(const ev_prepared *prepared, ev_error *error) {
     json_t *columns = json_array();
     bool ok = true;
     for (size_t i = 0; ok && i < signature->input_count; i++) {
-        const ev_field *input = &signature->inputs[i];
-        const char *type = ev_column_type_name(input->type);
-        ok = ev_json_push(columns, json_pack("{ss ss}", "name", input->name, "type", type), error);
+        ok = ev_json_push(columns, ev_field_describe(&signature->inputs[i]), error);
     }
     const json_t *request = prepared->request;
     return ev_json_checked(

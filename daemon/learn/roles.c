@@ -69,8 +69,7 @@ bool ev_roles_choose_inputs(const json_t *request, const json_t *columns, ev_sig
         const json_t *column = json_array_get(columns, i);
         const char *name = ev_member_text(column, "name");
         if (!has_role(request, name) && json_object_get(not_ignored, name)) {
-            signature->inputs[signature->input_count++] =
-                (ev_field){.name = (char *)name, .type = ev_described_type(column)};
+            signature->inputs[signature->input_count++] = ev_described_field(column);
         }
     }
     json_decref(not_ignored);

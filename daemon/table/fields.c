@@ -4,13 +4,62 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *ev_column_type_name(ev_column_type type) {
-    return type == EV_NUMBER ? "number" : "category";
+const char *ev_field_type_name(const ev_field *field) {
+    if (field->type == EV_CATEGORY) {
+        return "category";
+    }
+    return field->style.date ? "date" : "number";
 }
 
-bool ev_column_type_parse(const char *name, ev_column_type *type) {
-    *type = strcmp(name, ev_column_type_name(EV_NUMBER)) == 0 ? EV_NUMBER : EV_CATEGORY;
-    return strcmp(name, ev_column_type_name(*type)) == 0;
+bool ev_field_type_parse(const char *name, ev_field *field) {
+    field->style.date = strcmp(name, "date") == 0;
+    field->type = field->style.date || strcmp(name, "number") == 0 ? EV_NUMBER : EV_CATEGORY;
+    return strcmp(name, ev_field_type_name(field)) == 0;
+}
+
+const char *ev_date_order_name(ev_date_order order) {
+    static const char *const names[] = {[EV_DMY] = "dmy", [EV_MDY] = "mdy", [EV_YMD] = "ymd"};
+    return names[order];
+}
+
+ev_date_order ev_date_order_parse(const char *name) {
+    for (ev_date_order order = EV_DMY; name && order <= EV_YMD; order++) {
+        if (strcmp(name, ev_date_order_name(order)) == 0) {
+            return order;
+        }
+    }
+    return EV_ORDER_UNKNOWN;
+}
+
+json_t *ev_field_describe(const ev_field *field) {
+    const ev_style *style = &field->style;
+    const char *type = ev_field_type_name(field);
+    if (!style->date_order && !style->decimal && !style->unit[0]) {
+        return json_pack("{ss ss}", "name", field->name, "type", type);
+    }
+    const char decimal[] = {style->decimal, '\0'};
+    return json_pack("{ss ss s{ss* ss* so* ss*}}", "name", field->name, "type", type, "notation",
+                     "date_order", ev_date_order_name(style->date_order), "decimal",
+                     style->decimal ? decimal : NULL, "grouped",
+                     style->grouped ? json_true() : NULL, "unit",
+                     style->unit[0] ? style->unit : NULL);
+}
+
+bool ev_field_read_description(const json_t *description, ev_field *field) {
+    const char *type = ev_member_text(description, "type");
+    const json_t *notation = json_object_get(description, "notation");
+    const char *decimal = ev_member_text(notation, "decimal");
+    const char *unit = ev_member_text(notation, "unit");
+    ev_style *style = &field->style;
+    *style = (ev_style){.date_order = ev_date_order_parse(ev_member_text(notation, "date_order")),
+                        .grouped = json_is_true(json_object_get(notation, "grouped"))};
+    if (decimal) {
+        style->decimal = decimal[0] == ',' ? ',' : '.';
+    }
+    if (unit && strlen(unit) < sizeof style->unit) {
+        memcpy(style->unit, unit, strlen(unit) + 1);
+    }
+    return type && ev_field_type_parse(type, field);
 }
 
 /* The levels start as NULL, for the caller to fill. */
@@ -23,6 +72,7 @@ static bool start_field(ev_field *field, const char *name, size_t level_count, e
 
 bool ev_field_copy(const ev_field *field, ev_field *copy, ev_error *error) {
     copy->type = field->type;
+    copy->style = field->style;
     bool ok = start_field(copy, field->name, field->level_count, error);
     for (size_t i = 0; ok && i < field->level_count; i++) {
         copy->levels[i] = ev_duplicate_text(field->levels[i], error);
@@ -48,11 +98,12 @@ void ev_fields_free(ev_field *fields, size_t count) {
 }
 
 static json_t *field_to_json(const ev_field *field) {
-    const char *type = ev_column_type_name(field->type);
-    return field->type == EV_NUMBER
-               ? json_pack("{ss ss}", "name", field->name, "type", type)
-               : json_pack("{ss ss so}", "name", field->name, "type", type, "levels",
-                           ev_json_strings(field->levels, field->level_count));
+    json_t *object = ev_field_describe(field);
+    return ev_json_if(field->type == EV_NUMBER ||
+                          json_object_set_new(object, "levels",
+                                              ev_json_strings(field->levels, field->level_count)) ==
+                              0,
+                      object);
 }
 
 json_t *ev_fields_to_json(const ev_field *fields, size_t count, ev_error *error) {
@@ -72,9 +123,8 @@ static bool fail_damaged(ev_error *error) {
 
 static bool field_from_json(const json_t *object, ev_field *field, ev_error *error) {
     const char *name = json_string_value(json_object_get(object, "name"));
-    const char *type = json_string_value(json_object_get(object, "type"));
     const json_t *levels = json_object_get(object, "levels");
-    if (!name || !type || !ev_column_type_parse(type, &field->type)) {
+    if (!name || !ev_field_read_description(object, field)) {
         return fail_damaged(error);
     }
     bool ok =

@@ -115,8 +115,8 @@ static json_t *parse_types(const json_t *given) {
              json_object_setn_new(types, pair, (size_t)(colon - pair), json_string(colon + 1)) == 0;
     }
     for (void *at = json_object_iter(types); ok && at; at = json_object_iter_next(types, at)) {
-        ev_column_type type = EV_NUMBER;
-        ok = ev_column_type_parse(text_of(json_object_iter_value(at)), &type);
+        ev_field field = {0};
+        ok = ev_field_type_parse(text_of(json_object_iter_value(at)), &field);
     }
     json_decref(items);
     if (!ok) {

@@ -131,11 +131,9 @@ json_t *ev_table_describe(const ev_table *table, ev_error *error) {
     bool ok = job.array != NULL;
     for (size_t i = 0; ok && i < table->column_count; i++) {
         const ev_column *column = &table->columns[i];
-        ok = ev_json_push(job.array,
-                          json_pack("{ss ss so}", "name", column->field.name, "type",
-                                    ev_column_type_name(column->field.type), "missing",
-                                    count_json(column->missing)),
-                          error);
+        ok = ev_json_push(job.array, ev_field_describe(&column->field), error) &&
+             ev_json_set(json_array_get(job.array, i), "missing", count_json(column->missing),
+                         error);
     }
     ok = ok && ev_parallel_for(table->column_count, describe_column, &job, error);
     return ev_json_if(ok, job.array);

@@ -48,8 +48,8 @@ static bool open_found(const ev_rows *rows, size_t index, const json_t *types, e
     ev_field field = {0};
     ev_wanted_column settled = {.field = &field};
     builder->source = (int32_t)index;
-    return ev_builder_open(
-        builder, name, type && ev_column_type_parse(type, &field.type) ? &settled : NULL, error);
+    return ev_builder_open(builder, name,
+                           type && ev_field_type_parse(type, &field) ? &settled : NULL, error);
 }
 
 static bool check_typed_names(const ev_rows *rows, json_t *types, ev_error *error) {

@@ -11,6 +11,8 @@ typedef struct ev_source {
     const json_t *overrides; /* from ev_table_parse_overrides, or NULL */
     const json_t *columns;   /* from ev_table_describe; only training and the checks need it */
     bool mapped;             /* see ev_read_options */
+    const json_t *dialect;   /* of a stored table: see `accepted` in ev_read_options */
+    const json_t *warnings;  /* of a stored table */
 } ev_source;
 
 /* The tables of a request to train. The last two are NULL unless that field is a dataset's id. */

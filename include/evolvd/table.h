@@ -7,7 +7,22 @@
 
 #include <jansson.h>
 
+/* How cells are held. Dates are numbers, of days since 1970-01-01 in UTC, so only readers of text
+ * need tell them apart. */
 typedef enum ev_column_type { EV_NUMBER, EV_CATEGORY } ev_column_type;
+
+/* The order of a date such as 01/02/03. Dates such as 2024-01-31 and 31 Jan 2024 show their own. */
+typedef enum ev_date_order { EV_ORDER_UNKNOWN, EV_DMY, EV_MDY, EV_YMD } ev_date_order;
+
+/* How a column of numbers was written (docs/tables.md); all zeros if plainly. A model keeps it,
+ * because a few new rows cannot show what 1.234 or 01/02/2024 means. */
+typedef struct ev_style {
+    bool date;
+    ev_date_order date_order;
+    char decimal; /* '.' or ','; 0 where that is left to each table */
+    bool grouped; /* it had thousands marks */
+    char unit[8]; /* "%", whose numbers are divided by 100, or a currency, or "" */
+} ev_style;
 
 /* A column without its cells: what a model remembers of an input. */
 typedef struct ev_field {
@@ -15,6 +30,7 @@ typedef struct ev_field {
     ev_column_type type;
     char **levels; /* the categories, as written */
     size_t level_count;
+    ev_style style;
 } ev_field;
 
 enum { EV_MISSING_CODE = -1 };
@@ -49,6 +65,11 @@ typedef struct ev_read_options {
     json_t *warnings;   /* an array that receives warnings (see json.h), or NULL */
     size_t piece_bytes; /* what a thread reads at a time, or 0; the result is the same */
     bool mapped;        /* the bytes lie in a mapped file, so pages that are read may be dropped */
+    json_t *dialect;    /* an object that receives how the table is written, or NULL */
+    /* What `dialect` received when a stored table was accepted, which is then not guessed again.
+     * JSON null for one that was stored without it, and is read by the rules of version 0.1. */
+    const json_t *accepted;
+    bool keep_empty_rows; /* lines such as ",,," are rows, so that predictions stay in step */
 } ev_read_options;
 
 /* Checks an object of query strings (delimiter, decimal, header, encoding, missing, types) and
@@ -69,15 +90,25 @@ json_t *ev_table_describe(const ev_table *table, ev_error *error);
 ev_table *ev_table_new(size_t column_count, ev_error *error);
 void ev_table_free(ev_table *table);
 
-/* "number" or "category", and back. */
-const char *ev_column_type_name(ev_column_type type);
-bool ev_column_type_parse(const char *name, ev_column_type *type);
+/* "number", "category" or "date", and back. */
+const char *ev_field_type_name(const ev_field *field);
+bool ev_field_type_parse(const char *name, ev_field *field);
+
+/* "dmy", "mdy", "ymd" or NULL, and back. Other names, and NULL, give EV_ORDER_UNKNOWN. */
+const char *ev_date_order_name(ev_date_order order);
+ev_date_order ev_date_order_parse(const char *name);
+
+/* A new {name, type}, with `notation` unless the style is plain. NULL if memory runs out. */
+json_t *ev_field_describe(const ev_field *field);
+
+/* Sets the type and the style from such an object; false if it has no valid type. */
+bool ev_field_read_description(const json_t *description, ev_field *field);
 
 /* `copy` starts zeroed, and is to be cleared even after a failure. */
 bool ev_field_copy(const ev_field *field, ev_field *copy, ev_error *error);
 void ev_field_clear(ev_field *field);
 
-/* Fields as a new JSON array of {name, type, levels}, and back. */
+/* Fields as a new JSON array of {name, type, notation, levels}, and back. */
 json_t *ev_fields_to_json(const ev_field *fields, size_t count, ev_error *error);
 ev_field *ev_fields_from_json(const json_t *array, ev_error *error);
 void ev_fields_free(ev_field *fields, size_t count);

@@ -10,9 +10,11 @@ enum { ROWS = 300, NUMBERS = 4, JOB = NUMBERS, INPUTS, LEVELS = 3 };
 
 static char *levels[LEVELS] = {"cook", "say \"hi\"", "a, b: c)"};
 static ev_field fields[INPUTS] = {
-    {.name = "x", .type = EV_NUMBER},     {.name = "y", .type = EV_NUMBER},
-    {.name = "log", .type = EV_NUMBER},   {.name = "net `pay` (€)", .type = EV_NUMBER},
-    {"job", EV_CATEGORY, levels, LEVELS},
+    {.name = "x", .type = EV_NUMBER},
+    {.name = "y", .type = EV_NUMBER},
+    {.name = "log", .type = EV_NUMBER},
+    {.name = "net `pay` (€)", .type = EV_NUMBER},
+    {.name = "job", .type = EV_CATEGORY, .levels = levels, .level_count = LEVELS},
 };
 static const ev_signature signature = {.inputs = fields, .input_count = INPUTS};
 static const double fills[INPUTS] = {0.5, -1, 2, 7};

@@ -20,8 +20,11 @@ ev_table *try_reading(reading given, json_t *warnings, ev_error *error) {
     /* A copy of the exact size lets the sanitizer see a read past the end. */
     void *copy = ev_duplicate(bytes.data, bytes.size, 1, error);
     ASSERT_OK(copy, *error);
-    ev_read_options options = {overrides, given.wanted,      given.wanted_count,
-                               warnings,  given.piece_bytes, false};
+    ev_read_options options = {.overrides = overrides,
+                               .wanted = given.wanted,
+                               .wanted_count = given.wanted_count,
+                               .warnings = warnings,
+                               .piece_bytes = given.piece_bytes};
     ev_table *table = ev_table_read((ev_bytes){copy, bytes.size}, &options, error);
     free(copy);
     json_decref(overrides);

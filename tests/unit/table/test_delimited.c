@@ -114,7 +114,7 @@ TEST(malformed_tables_name_the_place_and_the_cure) {
 
 TEST(wanted_columns_come_by_name_with_their_types) {
     char *levels[] = {"b", "NA", "a"};
-    const ev_field kind = {"kind", EV_CATEGORY, levels, 3};
+    const ev_field kind = {.name = "kind", .type = EV_CATEGORY, .levels = levels, .level_count = 3};
     const ev_field size = {.name = "size", .type = EV_NUMBER};
     const ev_field echo = {.name = "size", .type = EV_CATEGORY};
     const ev_field other = {.name = "other", .type = EV_NUMBER};

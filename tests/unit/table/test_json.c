@@ -11,7 +11,8 @@ TEST(null_and_absent_keys_are_missing_cells) {
 
 TEST(literals_match_the_levels_that_a_csv_wrote) {
     char *levels[] = {"1", "2.50", "3.0", "TRUE", "007", "9007199254740992"};
-    const ev_field code = {"c", EV_CATEGORY, levels, EV_COUNT_OF(levels)};
+    const ev_field code = {
+        .name = "c", .type = EV_CATEGORY, .levels = levels, .level_count = EV_COUNT_OF(levels)};
     const ev_field absent = {.name = "n", .type = EV_NUMBER};
     const ev_wanted_column wanted[] = {{.field = &code}, {.field = &absent}};
     expect_table((reading){.text = "[{\"c\":1.0},{\"c\":2.5},{\"c\":3},{\"c\":true},{\"c\":7},"

@@ -103,7 +103,10 @@ TEST(pieces_and_threads_change_nothing) {
     static const char *const queries[] = {"{}", "{}", "{'header':'false'}", "{'delimiter':'space'}",
                                           "{'types':'c0:number'}"};
     char *levels[] = {"b", "x\ny"};
-    const ev_field fields[] = {{"c1", EV_CATEGORY, levels, 2}, {.name = "c0"}, {.name = "other"}};
+    const ev_field fields[] = {
+        {.name = "c1", .type = EV_CATEGORY, .levels = levels, .level_count = 2},
+        {.name = "c0"},
+        {.name = "other"}};
     const ev_wanted_column wanted[] = {{.field = &fields[0], .optional = true},
                                        {.field = &fields[1]},
                                        {.field = &fields[2], .optional = true}};
