@@ -23,11 +23,20 @@ typedef enum ev_pace {
     EV_SLOW_UNLESS_SMALL, /* quick for a few rows, unexplained, and a model in memory */
 } ev_pace;
 
+/* What a route needs when the daemon has a token file. */
+typedef enum ev_access {
+    EV_ACCESS_BY_METHOD, /* READ for a GET, and WRITE for anything else */
+    EV_ACCESS_OPEN,      /* no token: the probes and the dashboard's files */
+    EV_ACCESS_READ,      /* any token: the route stores and changes nothing */
+    EV_ACCESS_WRITE,     /* a full token */
+} ev_access;
+
 typedef struct ev_route {
     const char *method;
     const char *path; /* a * stands for one segment */
     ev_handler *handler;
     ev_pace pace;
+    ev_access access;
     ev_collection collection;
     const char *const *query; /* the parameters it takes, ending with NULL; NULL for none */
     bool takes_request;       /* the query may also have any field of a job's request */
@@ -51,6 +60,7 @@ struct ev_call {
     const char *content_type;
     const char *accept;
     const char *idempotency_key;
+    const char *allowed_origin; /* the foreign page that may read the reply, or NULL */
 
     uint64_t received;
     ev_buffer small_body;
@@ -82,11 +92,20 @@ struct ev_api {
     uv_timer_t alarm;
     double next_roll_call;
 
+    char *certificate, *key; /* NULL without TLS */
+    uv_signal_t hangup;
+    pthread_mutex_t tokens_lock;
+    ev_buffer tokens;
+
     pthread_mutex_t lock;
     atomic_bool draining; /* set under the lock */
     ev_call *slow;        /* on their way to the pool, newest first */
     ev_call *waiting;
 };
+
+static inline const char *ev_call_header(const ev_call *call, const char *name) {
+    return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
+}
 
 /* listen.c */
 
@@ -97,6 +116,8 @@ int ev_listen(const char *wanted, char *address, size_t address_size, ev_error *
 
 /* Sets the call's route, id, name and query. */
 bool ev_call_route(ev_call *call, const char *method, const char *url, ev_error *error);
+/* Never EV_ACCESS_BY_METHOD. */
+ev_access ev_route_access(const ev_route *route);
 
 /* query.c */
 
@@ -170,6 +191,8 @@ bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *
 bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
                      ev_error *error);
 bool ev_reply_nothing(ev_call *call, ev_error *error);
+/* Adds to the reply that has been set. It replaces a default, such as Content-Security-Policy. */
+bool ev_reply_header(ev_call *call, const char *name, const char *value, ev_error *error);
 /* The format that the client asks for. */
 bool ev_reply_format(const ev_call *call, ev_format *format, ev_error *error);
 enum MHD_Result ev_reply_send(ev_call *call);

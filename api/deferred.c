@@ -165,4 +165,7 @@ void ev_api_drain(ev_api *api) {
     pthread_mutex_unlock(&api->lock);
     uv_close((uv_handle_t *)&api->doorbell, NULL);
     uv_close((uv_handle_t *)&api->alarm, NULL);
+    if (api->hangup.data) {
+        uv_close((uv_handle_t *)&api->hangup, NULL);
+    }
 }

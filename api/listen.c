@@ -1,5 +1,4 @@
 #include "call.h"
-#include "evolvd/log.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -56,11 +55,6 @@ static bool name_socket(int listener, char *address, size_t address_size) {
         return false;
     }
     (void)snprintf(address, address_size, strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
-    if (strncmp(host, "127.", 4) != 0 && strcmp(host, "::1") != 0) {
-        ev_log("warning",
-               "there is no authentication: anyone who can reach %s can read and delete everything",
-               address);
-    }
     return true;
 }
 

@@ -1,5 +1,5 @@
-#include "call.h"
 #include "evolvd/log.h"
+#include "guard.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 
 enum { STREAM_BLOCK = 64 * 1024 };
 
-static bool add_header(ev_call *call, const char *name, const char *value, ev_error *error) {
+bool ev_reply_header(ev_call *call, const char *name, const char *value, ev_error *error) {
     return MHD_add_response_header(call->response, name, value) == MHD_YES ||
            EV_OUT_OF_MEMORY(error);
 }
@@ -23,9 +23,9 @@ static bool set_response(ev_call *call, unsigned status, struct MHD_Response *re
 }
 
 static bool add_type(ev_call *call, ev_format format, ev_error *error) {
-    return add_header(call, "Content-Type",
-                      format == EV_FORMAT_CSV ? "text/csv; charset=utf-8" : "application/json",
-                      error);
+    return ev_reply_header(call, "Content-Type",
+                           format == EV_FORMAT_CSV ? "text/csv; charset=utf-8" : "application/json",
+                           error);
 }
 
 bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
@@ -66,7 +66,7 @@ bool ev_reply_item(ev_call *call, unsigned status, json_t *value, const char *fo
         ev_buffer_printf(&location, plain ? "%c" : "%%%02X", *at);
     }
     bool ok = ev_reply_json(call, status, value, error) && ev_buffer_check(&location, error) &&
-              add_header(call, "Location", location.data, error);
+              ev_reply_header(call, "Location", location.data, error);
     ev_buffer_free(&location);
     return ok;
 }
@@ -122,20 +122,37 @@ bool ev_reply_format(const ev_call *call, ev_format *format, ev_error *error) {
     return ok;
 }
 
-static bool reply_error(ev_call *call) {
-    ev_error second;
-    unsigned status = ev_error_http_status(call->error.code);
-    if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR && call->error.code != EV_ERR_UNAVAILABLE) {
+static bool add_remedy(ev_call *call, ev_error *error) {
+    switch (call->error.code) {
+    case EV_ERR_METHOD:
+        return ev_reply_header(call, "Allow", call->allow, error);
+    case EV_ERR_UNAUTHORIZED:
+        return ev_reply_header(call, "WWW-Authenticate", "Bearer realm=\"evolvd\"", error);
+    case EV_ERR_BUSY:
+    case EV_ERR_UNAVAILABLE:
+        return ev_reply_header(call, "Retry-After", "1", error);
+    case EV_ERR_QUEUE_FULL:
+        return ev_reply_header(call, "Retry-After", "10", error);
+    default:
+        return true;
+    }
+}
+
+static bool reply_error(ev_call *call, ev_error *second) {
+    ev_error_code code = call->error.code;
+    unsigned status = ev_error_http_status(code);
+    if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR && code != EV_ERR_UNAVAILABLE &&
+        code != EV_ERR_BUSY) {
         ev_log("error", "a request failed: %s", call->error.message);
     }
     json_t *body = json_pack("{so}", "error", ev_error_to_json(&call->error));
-    return ev_reply_json(call, status, body, &second) &&
-           (call->error.code != EV_ERR_METHOD || add_header(call, "Allow", call->allow, &second));
+    return ev_reply_json(call, status, body, second) && add_remedy(call, second);
 }
 
 enum MHD_Result ev_reply_send(ev_call *call) {
     /* With no memory even for the error, all that is left is to close the connection. */
-    if (call->error.code && !reply_error(call)) {
+    ev_error second;
+    if ((call->error.code && !reply_error(call, &second)) || !ev_reply_add_safety(call, &second)) {
         return MHD_NO;
     }
     return MHD_queue_response(call->connection, call->status, call->response);

@@ -29,6 +29,7 @@ static const ev_route routes[] = {
     {"GET", "/models/*", ev_get_item, .collection = EV_MODELS},
     {"DELETE", "/models/*", ev_delete_item, .collection = EV_MODELS},
     {"POST", "/models/*/predict", ev_post_predict, .pace = EV_SLOW_UNLESS_SMALL,
+     .access = EV_ACCESS_READ,
      QUERY("operating_point", "keep", "explain", "format", EV_OVERRIDE_NAMES)},
     {"POST", "/models/*/smaller", ev_post_smaller, .pace = EV_SLOW},
     {"GET", "/models/*/roc", ev_get_roc, .pace = EV_SLOW, QUERY("of", "dataset", "max_points")},
@@ -42,9 +43,16 @@ static const ev_route routes[] = {
 
     {"GET", "/learners", .handler = ev_get_learners},
     {"GET", "/devices", .handler = ev_get_devices},
-    {"GET", "/healthz", .handler = ev_get_health},
-    {"GET", "/readyz", .handler = ev_get_readiness},
+    {"GET", "/healthz", ev_get_health, .access = EV_ACCESS_OPEN},
+    {"GET", "/readyz", ev_get_readiness, .access = EV_ACCESS_OPEN},
 };
+
+ev_access ev_route_access(const ev_route *route) {
+    if (route->access != EV_ACCESS_BY_METHOD) {
+        return route->access;
+    }
+    return strcmp(route->method, "GET") == 0 ? EV_ACCESS_READ : EV_ACCESS_WRITE;
+}
 
 /* `stars` receives where the pattern's stars begin in `path`. A last slash is ignored. */
 static bool matches(const char *pattern, char *path, char *stars[2]) {

@@ -1,6 +1,6 @@
 /* libmicrohttpd's callbacks, which move a call from state to state. */
-#include "call.h"
 #include "evolvd/parallel.h"
+#include "guard.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -14,18 +14,14 @@ enum {
     MAX_DISCARDED = 64 * 1024 * 1024,
 };
 
-static const char *header(const ev_call *call, const char *name) {
-    return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
-}
-
 static enum MHD_Result begin(ev_call *call, const char *method, const char *url) {
-    call->content_type = header(call, "Content-Type");
-    call->accept = header(call, "Accept");
-    call->idempotency_key = header(call, "Idempotency-Key");
-    bool ok = ev_body_expect(call, &call->error) && ev_call_route(call, method, url, &call->error);
+    call->content_type = ev_call_header(call, "Content-Type");
+    call->accept = ev_call_header(call, "Accept");
+    call->idempotency_key = ev_call_header(call, "Idempotency-Key");
+    bool ok = ev_guard_admit(call, method, url, &call->error) && ev_body_expect(call, &call->error);
     /* A client that waits for "100 Continue" is spared its upload. One that is already sending
      * would miss the reply, since this closes the connection. */
-    return !ok && header(call, "Expect") ? ev_reply_send(call) : MHD_YES;
+    return !ok && ev_call_header(call, "Expect") ? ev_reply_send(call) : MHD_YES;
 }
 
 static enum MHD_Result receive(ev_call *call, ev_bytes piece) {
@@ -117,14 +113,28 @@ static bool start_server(ev_api *api, ev_error *error) {
     if (listener < 0) {
         return false;
     }
+    if (!ev_guard_listener(api, error)) {
+        close(listener);
+        return false;
+    }
+    struct MHD_OptionItem tls[] = {
+        {api->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, api->key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, api->certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END, 0, NULL},
+    };
     api->server = MHD_start_daemon(
-        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, api,
-        MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_THREAD_POOL_SIZE, (unsigned)HTTP_THREADS,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)api->settings.max_connections,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)api->settings.idle_seconds,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY, MHD_OPTION_NOTIFY_COMPLETED,
-        on_completed, NULL, MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL, MHD_OPTION_END);
-    return api->server || EV_FAIL(error, EV_ERR_UNAVAILABLE, "cannot start the HTTP server");
+        MHD_USE_POLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | (api->key ? MHD_USE_TLS : 0), 0,
+        NULL, NULL, on_request, api, MHD_OPTION_LISTEN_SOCKET, listener,
+        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)HTTP_THREADS, MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)api->settings.max_connections, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)api->settings.idle_seconds, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+        (size_t)CONNECTION_MEMORY, MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, keep_encoded, NULL, MHD_OPTION_ARRAY, tls, MHD_OPTION_END);
+    return api->server || EV_FAIL(error, EV_ERR_UNAVAILABLE, "cannot start the HTTP server%s",
+                                  api->key ? ": --tls-cert and --tls-key must be PEM files that "
+                                             "belong together, with no passphrase"
+                                           : "");
 }
 
 ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *store,
@@ -138,8 +148,10 @@ ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *
     api->models = models;
     api->sched = sched;
     pthread_mutex_init(&api->lock, NULL);
+    pthread_mutex_init(&api->tokens_lock, NULL);
     if (ev_deferred_open(api, loop, error)) {
-        if (start_server(api, error)) {
+        if (ev_guard_open(api, loop, error) && ev_tls_read(api, error) &&
+            start_server(api, error)) {
             return api;
         }
         ev_api_drain(api);
@@ -165,6 +177,10 @@ void ev_api_close(ev_api *api) {
     if (api->server) {
         MHD_stop_daemon(api->server);
     }
+    ev_secret_free(api->certificate);
+    ev_secret_free(api->key);
+    ev_buffer_free(&api->tokens);
+    pthread_mutex_destroy(&api->tokens_lock);
     pthread_mutex_destroy(&api->lock);
     free(api);
 }

@@ -103,7 +103,7 @@ static bool start(service *parts, const ev_settings *settings, ev_error *error) 
     }
     ev_sched_start(parts->sched, &parts->loop, ev_api_job_ended, parts->api);
     ev_log("info", "evolvd %s keeps its data in %s", EVOLVD_VERSION, settings->data_dir);
-    (void)printf("listening on http://%s\n", ev_api_address(parts->api));
+    (void)printf("listening on %s://%s\n", ev_api_scheme(parts->api), ev_api_address(parts->api));
     (void)fflush(stdout);
     return true;
 }

@@ -6,13 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum setting_type { TEXT, COUNT, BYTES, SECONDS } setting_type;
+typedef enum setting_type { TEXT, SWITCH, COUNT, BYTES, SECONDS } setting_type;
 
 typedef struct setting {
     const char *name;
     setting_type type;
     size_t offset;
-    const char *fallback;
+    const char *fallback; /* NULL for text that may be left unset */
     double minimum, maximum;
     const char *description;
 } setting;
@@ -37,6 +37,16 @@ static const setting settings_table[] = {
     {"request-workers", COUNT, AT(request_workers), "4", 1, 256,
      "Threads for slow requests: uploads, submissions, curves and long predictions"},
     {"cached-models", COUNT, AT(cached_models), "16", 1, 100000, "Models kept in memory"},
+    {"token-file", TEXT, AT(api.token_file), NULL, 0, 0,
+     "Bearer tokens, one on each line; read again on SIGHUP"},
+    {"allow-anonymous", SWITCH, AT(api.allow_anonymous), "false", 0, 0,
+     "Serve other machines with no token; takes no value"},
+    {"allow-hosts", TEXT, AT(api.allow_hosts), NULL, 0, 0,
+     "More names that Host may carry, with commas"},
+    {"allow-origins", TEXT, AT(api.allow_origins), NULL, 0, 0,
+     "Origins whose pages may use the API, with commas"},
+    {"tls-cert", TEXT, AT(api.tls_cert), NULL, 0, 0, "A PEM certificate chain, to serve HTTPS"},
+    {"tls-key", TEXT, AT(api.tls_key), NULL, 0, 0, "The certificate's PEM key"},
     {"max-body-bytes", BYTES, AT(api.max_body_bytes), "8G", 1024, 1e15,
      "The largest request body; takes K, M or G"},
     {"max-json-bytes", BYTES, AT(api.max_json_bytes), "16M", 1024, 1e15, "The largest JSON body"},
@@ -79,7 +89,13 @@ static bool assign(const setting *row, const char *source, const char *text, ev_
     double value = 0;
     if (row->type == TEXT) {
         *(const char **)place = text;
-        return text[0] || EV_FAIL(error, EV_ERR_INVALID, "%s cannot be empty", source);
+        return !text || text[0] || EV_FAIL(error, EV_ERR_INVALID, "%s cannot be empty", source);
+    }
+    if (row->type == SWITCH) {
+        json_t *answer = ev_json_switch_from_text(text);
+        *(bool *)place = json_is_true(answer);
+        return answer ||
+               EV_FAIL(error, EV_ERR_INVALID, "%s must be true or false, not \"%s\"", source, text);
     }
     if (!parse_number(row, text, &value)) {
         return EV_FAIL(error, EV_ERR_INVALID, "%s must be %s from %.15g to %.15g, not \"%s\"",
@@ -123,7 +139,9 @@ static bool read_flags(char *const *arguments, const char **given, ev_error *err
             return false;
         }
         const char *equals = strchr(flag, '=');
-        given[row] = equals ? equals + 1 : *arguments++;
+        given[row] = equals                               ? equals + 1
+                     : settings_table[row].type == SWITCH ? "true"
+                                                          : *arguments++;
         if (!given[row]) {
             return EV_FAIL(error, EV_ERR_INVALID, "%s needs a value", flag);
         }
@@ -161,7 +179,7 @@ void ev_settings_print_help(FILE *out) {
         const setting *row = &settings_table[i];
         char variable[MAX_NAME];
         name_variable(row, variable);
-        (void)fprintf(out, "  --%s %s  (%s)\n      %s.\n", row->name, row->fallback, variable,
-                      row->description);
+        (void)fprintf(out, "  --%s %s  (%s)\n      %s.\n", row->name,
+                      row->fallback ? row->fallback : "none", variable, row->description);
     }
 }

@@ -8,6 +8,9 @@ typedef struct ev_api ev_api;
 
 typedef struct ev_api_settings {
     const char *listen; /* HOST:PORT; port 0 takes any free one */
+    /* Each is NULL if it is not set. The lists have commas. */
+    const char *token_file, *tls_cert, *tls_key, *allow_hosts, *allow_origins;
+    bool allow_anonymous;
     size_t max_body_bytes;
     size_t max_json_bytes;
     size_t max_connections;
@@ -20,6 +23,9 @@ ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *
 
 /* HOST:PORT as bound. */
 const char *ev_api_address(const ev_api *api);
+
+/* "http" or "https". */
+const char *ev_api_scheme(const ev_api *api);
 
 /* An ev_job_listener whose context is the API: answers the clients that wait for this job. */
 void ev_api_job_ended(void *context, const char *id);

@@ -10,23 +10,28 @@
 extern "C" {
 #endif
 
-#define EV_ERROR_LIST(X)                                                                       \
-    X(MALFORMED, "malformed_request", 400, "The request could not be parsed.")                 \
-    X(NOT_FOUND, "not_found", 404, "No such route, dataset, job, model or operating point.")   \
-    X(METHOD, "method_not_allowed", 405, "The route exists, but not for this method.")         \
-    X(CONFLICT, "conflict", 409, "The item is in use, not ready, or its name is taken.")       \
-    X(TOO_LARGE, "too_large", 413, "The body or its expansion is over a limit.")               \
-    X(UNKNOWN_FIELD, "unknown_parameter", 422, "A field or parameter that does not exist.")    \
-    X(INVALID, "invalid_parameter", 422, "A field or parameter is absent or has a bad value.") \
-    X(BAD_TABLE, "bad_table", 422, "The table could not be read.")                             \
-    X(MISSING_COLUMN, "missing_column", 422, "The table lacks a column that is needed.")       \
-    X(BAD_TARGET, "bad_target", 422, "The target column cannot be learned.")                   \
-    X(NO_DEVICE, "device_unavailable", 422, "The requested device is not on this server.")     \
-    X(DAMAGED, "damaged_data", 500, "A stored file or checkpoint is not what was written.")    \
-    X(STORAGE, "storage_error", 500, "The database or the data directory failed.")             \
-    X(DEVICE, "device_error", 500, "A GPU call failed.")                                       \
-    X(INTERNAL, "internal_error", 500, "A fault in evolvd.")                                   \
-    X(NO_MEMORY, "out_of_memory", 503, "Host or GPU memory ran out.")                          \
+#define EV_ERROR_LIST(X)                                                                          \
+    X(MALFORMED, "malformed_request", 400, "The request could not be parsed.")                    \
+    X(UNAUTHORIZED, "unauthorized", 401, "The bearer token is absent or wrong.")                  \
+    X(FORBIDDEN, "forbidden", 403, "A read-only token, or a Host or origin that is not allowed.") \
+    X(NOT_FOUND, "not_found", 404, "No such route, dataset, job, model or operating point.")      \
+    X(METHOD, "method_not_allowed", 405, "The route exists, but not for this method.")            \
+    X(CONFLICT, "conflict", 409, "The item is in use, not ready, or its name is taken.")          \
+    X(TOO_LARGE, "too_large", 413, "The body or its expansion is over a limit.")                  \
+    X(UNKNOWN_FIELD, "unknown_parameter", 422, "A field or parameter that does not exist.")       \
+    X(INVALID, "invalid_parameter", 422, "A field or parameter is absent or has a bad value.")    \
+    X(BAD_TABLE, "bad_table", 422, "The table could not be read.")                                \
+    X(MISSING_COLUMN, "missing_column", 422, "The table lacks a column that is needed.")          \
+    X(BAD_TARGET, "bad_target", 422, "The target column cannot be learned.")                      \
+    X(NO_DEVICE, "device_unavailable", 422, "The requested device is not on this server.")        \
+    X(QUEUE_FULL, "queue_full", 429, "Too many jobs are queued. Try again later.")                \
+    X(HEADERS, "headers_too_large", 431, "The URL and the headers are over the limit.")           \
+    X(DAMAGED, "damaged_data", 500, "A stored file or checkpoint is not what was written.")       \
+    X(STORAGE, "storage_error", 500, "The database or the data directory failed.")                \
+    X(DEVICE, "device_error", 500, "A GPU call failed.")                                          \
+    X(INTERNAL, "internal_error", 500, "A fault in evolvd.")                                      \
+    X(NO_MEMORY, "out_of_memory", 503, "Host or GPU memory ran out.")                             \
+    X(BUSY, "busy", 503, "Too many connections, uploads or slow requests at once.")               \
     X(UNAVAILABLE, "unavailable", 503, "The daemon is starting or stopping.")
 
 typedef enum ev_error_code {

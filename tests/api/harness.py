@@ -10,6 +10,7 @@ import json
 import os
 import select
 import signal
+import ssl
 import subprocess
 import time
 import urllib.parse
@@ -59,8 +60,15 @@ def encode_form(fields: Mapping[str, Any]) -> tuple[bytes, str]:
 
 
 class Client:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, token: str | None = None, tls: ssl.SSLContext | None = None):
         self.address = address
+        self.token = token
+        self.tls = tls
+
+    def connect(self) -> http.client.HTTPConnection:
+        if self.tls:
+            return http.client.HTTPSConnection(self.address, timeout=600, context=self.tls)
+        return http.client.HTTPConnection(self.address, timeout=600)
 
     def request(
         self,
@@ -73,14 +81,15 @@ class Client:
         **query: Any,
     ) -> Reply:
         """A dict or a list is sent as JSON, and an iterator of bytes in chunks."""
-        sent = dict(headers or {})
+        sent = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        sent.update(headers or {})
         if form is not None:
             body, sent["Content-Type"] = encode_form(form)
         elif isinstance(body, dict | list):
             body, sent["Content-Type"] = json.dumps(body).encode(), "application/json"
         if query:
             path += "?" + urllib.parse.urlencode(query)
-        connection = http.client.HTTPConnection(self.address, timeout=600)
+        connection = self.connect()
         try:
             connection.request(method, path, body, sent)
             response = connection.getresponse()
@@ -132,9 +141,20 @@ class Client:
 
 
 class Daemon(Client):
-    """A daemon on a free loopback port, with its data and its log in `folder`."""
+    """A daemon on a free loopback port, with its data and its log in `folder`.
 
-    def __init__(self, folder: Path | str, *flags: str, env: Mapping[str, str] | None = None):
+    `token` and `tls` are what its client side uses; the flags say what it demands.
+    """
+
+    def __init__(
+        self,
+        folder: Path | str,
+        *flags: str,
+        env: Mapping[str, str] | None = None,
+        token: str | None = None,
+        tls: ssl.SSLContext | None = None,
+    ):
+        super().__init__("", token, tls)
         self.data_dir = Path(folder) / "data"
         self.log_path = Path(folder) / "evolvd.log"
         self.log_path.parent.mkdir(parents=True, exist_ok=True)
@@ -152,7 +172,7 @@ class Daemon(Client):
         assert self.process.stdout
         with self.process.stdout as output:
             line = output.readline() if select.select([output], [], [], 120)[0] else ""
-        if not line.startswith("listening on http://"):
+        if not line.startswith(f"listening on {'https' if self.tls else 'http'}://"):
             self.kill()
             raise RuntimeError(f"evolvd did not start:\n{self.log()}")
         self.address = line.strip().rpartition("/")[2]
