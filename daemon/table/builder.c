@@ -4,6 +4,7 @@
 #include "room.h"
 #include "short_number.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Replaces the column's cells with empty ones of its type. */
@@ -12,6 +13,7 @@ static bool start_filling(ev_builder *builder, ev_error *error) {
     free(column->numbers);
     column->numbers = NULL;
     column->missing = 0;
+    builder->infinities = 0;
     builder->state = EV_BUILDER_FILLING;
     if (column->field.type == EV_NUMBER) {
         column->numbers = ev_column_room(builder->capacity, sizeof(double), error);
@@ -95,12 +97,11 @@ static bool add_category(ev_builder *builder, size_t row, ev_cell cell, ev_error
     return ev_names_add(&builder->levels, cell, error);
 }
 
-static bool refuse_number(const ev_builder *builder, size_t row, ev_cell cell, ev_cell_kind kind,
-                          ev_error *error) {
+static bool refuse_number(const ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
     const char *name = builder->column->field.name;
-    ev_error_set(error, EV_ERR_BAD_TABLE, "row %zu of column \"%s\" is \"%.*s\", which is not a %s",
-                 row + 1, name, EV_EXCERPT(cell),
-                 kind == EV_CELL_INFINITE ? "finite number" : "number");
+    ev_error_set(error, EV_ERR_BAD_TABLE,
+                 "row %zu of column \"%s\" is \"%.*s\", which is not a number", row + 1, name,
+                 EV_EXCERPT(cell));
     const ev_notation other = {.decimal = builder->notation->decimal == '.' ? ',' : '.'};
     double value = 0;
     if (ev_cell_number(cell, &other, &value) == EV_CELL_NUMBER) {
@@ -122,12 +123,14 @@ static bool add_number(ev_builder *builder, size_t row, ev_cell cell, ev_error *
         column->missing += kind == EV_CELL_MISSING;
         return true;
     }
-    if (builder->state == EV_BUILDER_FILLING) {
-        return kind == EV_CELL_CODE || refuse_number(builder, row, cell, kind, error);
-    }
     if (kind == EV_CELL_INFINITE) {
-        builder->saw_infinity = true; /* a fault among numbers, but "Inf" may be a category */
+        builder->first_infinity = builder->infinities++ ? builder->first_infinity : row;
+        column->numbers[row] = NAN;
+        column->missing++;
         return true;
+    }
+    if (builder->state == EV_BUILDER_FILLING) {
+        return kind == EV_CELL_CODE || refuse_number(builder, row, cell, error);
     }
     column->field.type = EV_CATEGORY;
     builder->state = EV_BUILDER_WAITING;
@@ -183,8 +186,7 @@ bool ev_builder_add(ev_builder *builder, ev_cell_column cells, ev_plain_run run,
 }
 
 bool ev_builder_end_pass(ev_builder *builder, ev_error *error) {
-    if (builder->state == EV_BUILDER_WAITING ||
-        (builder->state == EV_BUILDER_GUESSING && builder->saw_infinity)) {
+    if (builder->state == EV_BUILDER_WAITING) {
         return start_filling(builder, error);
     }
     if (builder->state != EV_BUILDER_DONE) {

@@ -23,7 +23,8 @@ typedef struct ev_builder {
     ev_builder_state state;
     bool guessed;
     bool verbatim;
-    bool saw_infinity;
+    size_t infinities; /* they are stored as missing */
+    size_t first_infinity;
     size_t known_levels;
     ev_names levels;
     ev_names known_values; /* each known level as a JSON literal would spell it */

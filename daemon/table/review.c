@@ -132,8 +132,22 @@ static bool warn_of_twins(const ev_field *field, json_t *warnings, ev_error *err
     return ok;
 }
 
+static bool warn_of_infinities(const ev_builder *builder, json_t *warnings, ev_error *error) {
+    const char *name = builder->column->field.name;
+    size_t count = builder->infinities;
+    return ev_warn(warnings, error, "infinite_values", name,
+                   "column \"%s\" has %zu infinite value%s, starting in row %zu; they count as "
+                   "missing cells",
+                   name, count, count == 1 ? "" : "s", builder->first_infinity + 1) &&
+           add_to_last_warning(warnings, "count", count, error) &&
+           add_to_last_warning(warnings, "row", builder->first_infinity + 1, error);
+}
+
 bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, ev_error *error) {
     const ev_field *field = &builder->column->field;
+    if (warnings && builder->infinities > 0 && !warn_of_infinities(builder, warnings, error)) {
+        return false;
+    }
     if (!warnings || field->type != EV_CATEGORY || builder->verbatim) {
         return true;
     }

@@ -102,8 +102,8 @@ TEST(malformed_tables_name_the_place_and_the_cure) {
     expect_bad("a,b\n1,2\n3,\"x\n4,y\n", 2, "b", "never closed");
     expect_bad("a,b\n1,\"x\n4,\"y\"\n", 1, "b", "unclosed quote");
     expect_bad("a,b\n1,x\n2,caf\xe9\n", 2, "b", "encoding=");
-    expect_bad("a,b\n1,2\n-Inf,3\n", 2, "a", "missing=-Inf");
-    expect_bad("a,b\n1,1e999\n", 1, "b", "finite");
+    expect_text("a,b\n1,2\n-Inf,3\n", "a=1|~ b=2|3 !infinite_values");
+    expect_text("a,b\n1,1e999\n", "a=1 b=~ !infinite_values");
     expect_bad("a,b1,23,4", 0, "", "--data-binary");
     expect_bad("", 0, "", "empty");
     expect_bad(" \n\n", 0, "", "empty");
