@@ -1,4 +1,5 @@
 /* Starting the daemon's parts, and stopping them. */
+#include "evolvd/headroom.h"
 #include "evolvd/log.h"
 #include "settings.h"
 
@@ -83,6 +84,7 @@ static bool size_pool(size_t threads, ev_error *error) {
 
 static bool start(service *parts, const ev_settings *settings, ev_error *error) {
     raise_file_limit();
+    ev_headroom_set_limit(settings->max_memory);
     parts->store = ev_store_open(settings->data_dir, error);
     if (!parts->store) {
         return false;

@@ -36,6 +36,8 @@ static const setting settings_table[] = {
      "A job fails once the daemon has died this often between two of its checkpoints"},
     {"request-workers", COUNT, AT(request_workers), "4", 1, 256,
      "Threads for slow requests: uploads, submissions, curves and long predictions"},
+    {"max-memory", BYTES, AT(max_memory), "0", 0, 1e15,
+     "Host memory for tables and fits; 0 is whatever the host has free"},
     {"cached-models", COUNT, AT(cached_models), "16", 1, 100000, "Models kept in memory"},
     {"token-file", TEXT, AT(api.token_file), NULL, 0, 0,
      "Bearer tokens, one on each line; read again on SIGHUP"},

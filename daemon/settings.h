@@ -10,6 +10,7 @@ typedef struct ev_settings {
     const char *data_dir;
     size_t request_workers;
     size_t cached_models;
+    size_t max_memory;
     ev_sched_settings sched;
     ev_api_settings api;
 } ev_settings;

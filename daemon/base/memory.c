@@ -1,11 +1,17 @@
 #include "evolvd/memory.h"
 
+#include "evolvd/headroom.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 void *ev_allocate(size_t count, size_t item_size, ev_error *error) {
+    size_t bytes = 0;
+    if (!__builtin_mul_overflow(count, item_size, &bytes) && !ev_headroom_admit(bytes, error)) {
+        return NULL;
+    }
     void *items = calloc(ev_max_size(count, 1), ev_max_size(item_size, 1));
     if (!items) {
         ev_error_set(error, EV_ERR_NO_MEMORY,
@@ -34,7 +40,10 @@ static bool make_room(ev_buffer *buffer, size_t extra) {
     size_t needed = buffer->size + extra + 1;
     if (needed > buffer->capacity) {
         size_t capacity = ev_max_size(needed, ev_max_size(2 * buffer->capacity, 64));
-        char *data = realloc(buffer->data, capacity);
+        ev_error unused;
+        char *data = ev_headroom_admit(capacity - buffer->capacity, &unused)
+                         ? realloc(buffer->data, capacity)
+                         : NULL;
         if (!data) {
             buffer->failed = true;
             return false;

@@ -1,5 +1,6 @@
 #include "names.h"
 
+#include "evolvd/headroom.h"
 #include "evolvd/random.h"
 
 #include <stdlib.h>
@@ -38,6 +39,10 @@ static bool grow(ev_names *names, ev_error *error) {
     size_t slot_count = ev_max_size(2 * names->slot_count, 8);
     if (slot_count / 2 > INT32_MAX) {
         return EV_FAIL(error, EV_ERR_TOO_LARGE, "a column has too many different values");
+    }
+    enum { TYPICAL_NAME_BYTES = 64 }; /* the copies are too small to be counted one by one */
+    if (!ev_headroom_admit(names->count * TYPICAL_NAME_BYTES, error)) {
+        return false;
     }
     char **items = reallocarray(names->items, slot_count / 2, sizeof *items);
     if (!items) {

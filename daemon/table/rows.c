@@ -1,6 +1,8 @@
 /* Matches the wanted columns with those that the rows have, and builds them. */
 #include "rows.h"
 
+#include "budget.h"
+#include "evolvd/headroom.h"
 #include "evolvd/json.h"
 #include "evolvd/suggest.h"
 #include "feed.h"
@@ -82,10 +84,13 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
     size_t count = options->wanted ? options->wanted_count : rows->names.count;
     ev_table *table = ev_table_new(count, error);
     ev_builder *builders = EV_NEW(ev_builder, count, error);
+    uint64_t claimed = 0;
     bool ok = table && builders && open_builders(rows, options, table, builders, error) &&
+              ev_budget_claim(rows, builders, count, &claimed, error) &&
               ev_feed_builders(rows, builders, count, error) &&
               (count > 0 || options->wanted ||
                EV_FAIL(error, EV_ERR_BAD_TABLE, "the table has no columns"));
+    ev_headroom_release(claimed);
     if (ok) {
         table->rows = rows->count;
     }
