@@ -110,7 +110,7 @@ static inline const char *ev_call_header(const ev_call *call, const char *name) 
 /* listen.c */
 
 /* A listening socket, or -1. */
-int ev_listen(const char *wanted, char *address, size_t address_size, ev_error *error);
+int ev_listen(const ev_api_settings *settings, char *address, size_t address_size, ev_error *error);
 
 /* routes.c */
 

@@ -58,7 +58,12 @@ static bool name_socket(int listener, char *address, size_t address_size) {
     return true;
 }
 
-int ev_listen(const char *wanted, char *address, size_t address_size, ev_error *error) {
+int ev_listen(const ev_api_settings *settings, char *address, size_t address_size,
+              ev_error *error) {
+    if (settings->listener > 0 && name_socket(settings->listener, address, address_size)) {
+        return settings->listener;
+    }
+    const char *wanted = settings->listen;
     struct addrinfo *found = NULL;
     if (!resolve(wanted, &found, error)) {
         return -1;

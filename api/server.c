@@ -109,7 +109,7 @@ static size_t keep_encoded(void *context, struct MHD_Connection *connection, cha
 }
 
 static bool start_server(ev_api *api, ev_error *error) {
-    int listener = ev_listen(api->settings.listen, api->address, sizeof api->address, error);
+    int listener = ev_listen(&api->settings, api->address, sizeof api->address, error);
     if (listener < 0) {
         return false;
     }
@@ -163,6 +163,10 @@ ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *
 
 const char *ev_api_address(const ev_api *api) {
     return api->address;
+}
+
+int ev_api_stop_accepting(ev_api *api) {
+    return MHD_quiesce_daemon(api->server);
 }
 
 void ev_api_close(ev_api *api) {

@@ -29,6 +29,11 @@ void ev_cuda_stream_close(struct ev_cuda_stream *stream) {
     (void)stream;
 }
 
+bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream) {
+    (void)stream;
+    return false;
+}
+
 const ev_gp_kernels *ev_cuda_gp_kernels(void) {
     return NULL;
 }

@@ -10,6 +10,7 @@ extern "C" {
 
 struct ev_cuda_stream *ev_cuda_stream_open(const ev_device *device, ev_error *error);
 void ev_cuda_stream_close(struct ev_cuda_stream *stream); /* accepts NULL */
+bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream);
 
 /* NULL in a build without CUDA, which lists no device to ask it for. */
 const ev_gp_kernels *ev_cuda_gp_kernels(void);

@@ -154,6 +154,14 @@ ev_cuda_stream *ev_cuda_stream_open(const ev_device *device, ev_error *error) {
     return nullptr;
 }
 
+/* Which errors are fatal varies with the driver, but they all fail a call that has no other way to.
+ */
+bool ev_cuda_stream_is_lost(const ev_cuda_stream *stream) {
+    ev_error unheard;
+    return !EV_CUDA(cudaSetDevice(stream->ordinal), &unheard) ||
+           !EV_CUDA(cudaDeviceSynchronize(), &unheard);
+}
+
 void ev_cuda_stream_close(ev_cuda_stream *stream) {
     if (!stream) {
         return;

@@ -36,5 +36,5 @@ int main(int count, char **arguments) {
     if (!ev_settings_read(arguments + 2, &settings, &error)) {
         return report(&error, EXIT_USAGE);
     }
-    return ev_serve(&settings, &error) ? EXIT_SUCCESS : report(&error, EXIT_FAILURE);
+    return ev_serve(&settings, arguments, &error) ? EXIT_SUCCESS : report(&error, EXIT_FAILURE);
 }

@@ -1,64 +1,116 @@
 /* Starting the daemon's parts, and stopping them. */
 #include "evolvd/headroom.h"
 #include "evolvd/log.h"
+#include "restart.h"
 #include "settings.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum { MAX_POOL_THREADS = 1024, STOP_MILLISECONDS = 4000 };
 
-static const int stop_signals[] = {SIGTERM, SIGINT};
+/* What signal handlers and workers tell the loop through. */
+static struct {
+    uv_async_t bell;
+    atomic_bool heeded; /* false while there is nothing to stop in good order */
+    atomic_bool signalled;
+} alarms;
 
 typedef struct service {
+    char *const *arguments;
     uv_loop_t loop;
-    uv_signal_t signals[EV_COUNT_OF(stop_signals)];
     uv_timer_t watchdog;
     ev_store *store;
     ev_model_cache *models;
     ev_sched *sched;
     ev_api *api;
     bool stopping;
+    ev_inheritance bequest; /* filled once a restart is due */
 } service;
+
+static sigset_t stop_signals(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    return signals;
+}
+
+static void ring(void) {
+    (void)uv_async_send(&alarms.bell);
+}
+
+/* Leaving while the daemon starts or restarts is as safe as any crash. */
+static void on_stop_signal(int number) {
+    (void)number;
+    alarms.signalled = true;
+    if (!alarms.heeded) {
+        _exit(EXIT_SUCCESS);
+    }
+    ring();
+}
+
+static void catch_signals(void) {
+    /* A closed connection and a file size limit are reported by the calls that meet them. */
+    (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
+    (void)sigaction(SIGTERM, &action, NULL);
+    (void)sigaction(SIGINT, &action, NULL);
+    sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+/* Returns if no restart is due, or a signal has overruled it. */
+static void restart_if_due(const service *parts) {
+    if (!parts->bequest.faults_in_a_row) {
+        return;
+    }
+    /* A signal that comes from now on ends this process, or else waits for the next one. */
+    sigset_t signals = stop_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    alarms.heeded = false;
+    if (!alarms.signalled) {
+        ev_restart(parts->arguments, parts->bequest);
+    }
+}
 
 /* Reading a large table cannot be interrupted. Leaving in the middle is as safe as any crash. */
 static void on_stop_overdue(uv_timer_t *watchdog) {
-    (void)watchdog;
     ev_log("warning", "stopping without waiting for work in progress");
+    restart_if_due(watchdog->loop->data);
     _exit(EXIT_SUCCESS);
 }
 
-static void on_stop_signal(uv_signal_t *handle, int number) {
-    (void)number;
-    service *parts = handle->loop->data;
+static void on_bell(uv_async_t *bell) {
+    service *parts = bell->loop->data;
     if (parts->stopping) {
         return;
     }
     parts->stopping = true;
-    ev_log("info", "stopping");
+    if (!alarms.signalled) {
+        parts->bequest = (ev_inheritance){ev_api_stop_accepting(parts->api),
+                                          ev_sched_faults_in_a_row(parts->sched)};
+    }
+    ev_log("info", parts->bequest.faults_in_a_row ? "restarting" : "stopping");
     ev_api_drain(parts->api);
     ev_sched_stop(parts->sched);
     (void)uv_timer_start(&parts->watchdog, on_stop_overdue, STOP_MILLISECONDS, 0);
 }
 
 /* These handles do not keep the loop running: the workers and the API do. */
-static bool watch_signals(service *parts, ev_error *error) {
-    /* A closed connection and a file size limit are reported by the calls that meet them. */
-    (void)signal(SIGPIPE, SIG_IGN);
-    (void)signal(SIGXFSZ, SIG_IGN);
+static bool set_alarms(service *parts, ev_error *error) {
     int status = uv_timer_init(&parts->loop, &parts->watchdog);
-    uv_unref((uv_handle_t *)&parts->watchdog);
-    for (size_t i = 0; status == 0 && i < EV_COUNT_OF(stop_signals); i++) {
-        status = uv_signal_init(&parts->loop, &parts->signals[i]);
-        if (status == 0) {
-            uv_unref((uv_handle_t *)&parts->signals[i]);
-            status = uv_signal_start(&parts->signals[i], on_stop_signal, stop_signals[i]);
-        }
+    status = status ? status : uv_async_init(&parts->loop, &alarms.bell, on_bell);
+    if (status != 0) {
+        return EV_FAIL(error, EV_ERR_INTERNAL, "cannot watch for signals: %s", uv_strerror(status));
     }
-    return status == 0 ||
-           EV_FAIL(error, EV_ERR_INTERNAL, "cannot watch for signals: %s", uv_strerror(status));
+    uv_unref((uv_handle_t *)&parts->watchdog);
+    uv_unref((uv_handle_t *)&alarms.bell);
+    return true;
 }
 
 /* Every connection may also have a spooled body. If the limit stays low, requests say so. */
@@ -94,7 +146,7 @@ static bool start(service *parts, const ev_settings *settings, ev_error *error) 
         return false;
     }
     parts->sched = ev_sched_open(&settings->sched, parts->store, parts->models, error);
-    if (!parts->sched || !watch_signals(parts, error) ||
+    if (!parts->sched || !set_alarms(parts, error) ||
         !size_pool(ev_sched_worker_count(parts->sched) + settings->request_workers, error)) {
         return false;
     }
@@ -103,6 +155,7 @@ static bool start(service *parts, const ev_settings *settings, ev_error *error) 
     if (!parts->api) {
         return false;
     }
+    alarms.heeded = true;
     ev_sched_start(parts->sched, &parts->loop, ev_api_job_ended, parts->api);
     ev_log("info", "evolvd %s keeps its data in %s", EVOLVD_VERSION, settings->data_dir);
     (void)printf("listening on %s://%s\n", ev_api_scheme(parts->api), ev_api_address(parts->api));
@@ -117,21 +170,29 @@ static void close_handle(uv_handle_t *handle, void *unused) {
     }
 }
 
-bool ev_serve(const ev_settings *settings, ev_error *error) {
-    service parts = {0};
+bool ev_serve(const ev_settings *given, char *const *arguments, ev_error *error) {
+    catch_signals();
+    ev_inheritance inheritance = ev_inherit();
+    ev_settings settings = *given;
+    settings.api.listener = inheritance.listener;
+    settings.sched.faults_in_a_row = inheritance.faults_in_a_row;
+    settings.sched.on_lost = ring;
+    service parts = {.arguments = arguments};
     int status = uv_loop_init(&parts.loop);
     if (status != 0) {
         return EV_FAIL(error, EV_ERR_INTERNAL, "cannot make the loop: %s", uv_strerror(status));
     }
     parts.loop.data = &parts;
-    bool started = start(&parts, settings, error);
+    bool started = start(&parts, &settings, error);
     if (started) {
         uv_run(&parts.loop, UV_RUN_DEFAULT);
     }
     ev_api_close(parts.api);
+    restart_if_due(&parts);
     ev_sched_close(parts.sched);
     ev_model_cache_close(parts.models);
     ev_store_close(parts.store);
+    alarms.heeded = false;
     uv_walk(&parts.loop, close_handle, NULL);
     uv_run(&parts.loop, UV_RUN_DEFAULT);
     (void)uv_loop_close(&parts.loop);

@@ -30,6 +30,8 @@ static const setting settings_table[] = {
      "Workers on each device; 0 is one for each core, and at most 16 on a GPU"},
     {"max-running-jobs", COUNT, AT(sched.max_running_jobs), "8", 1, 1024,
      "Jobs that share a device at once; the others wait in the queue"},
+    {"express-seconds", SECONDS, AT(sched.express_seconds), "10", 0, 86400,
+     "A job that has waited this long may run this long beside those; 0 never lets it"},
     {"checkpoint-seconds", SECONDS, AT(sched.checkpoint_seconds), "3", 0.01, 86400,
      "Time between a job's checkpoints"},
     {"max-attempts", COUNT, AT(sched.max_attempts), "10", 1, 1000000,

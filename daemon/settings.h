@@ -19,7 +19,8 @@ typedef struct ev_settings {
 bool ev_settings_read(char *const *arguments, ev_settings *settings, ev_error *error);
 void ev_settings_print_help(FILE *out);
 
-/* Serves until SIGTERM or SIGINT. False if the daemon could not start. */
-bool ev_serve(const ev_settings *settings, ev_error *error);
+/* Serves until SIGTERM or SIGINT. False if the daemon could not start. `arguments` are the
+ * program's, with which it restarts itself after a fatal GPU error. */
+bool ev_serve(const ev_settings *given, char *const *arguments, ev_error *error);
 
 #endif

@@ -29,6 +29,10 @@ void ev_stream_close(ev_stream *stream) {
     stream->cuda = NULL;
 }
 
+bool ev_stream_is_lost(const ev_stream *stream) {
+    return stream->cuda && ev_cuda_stream_is_lost(stream->cuda);
+}
+
 const ev_gp_kernels *ev_gp_kernels_for(const ev_device *device) {
     return device->kind == EV_DEVICE_CPU ? &ev_cpu_gp_kernels : ev_cuda_gp_kernels();
 }

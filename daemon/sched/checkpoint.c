@@ -175,6 +175,7 @@ void ev_checkpoint_save(ev_sched *sched, ev_job *job) {
     job->saved_at = ev_clock_seconds();
     if (job->fit_saved) {
         job->attempts = 0;
+        job->checkpoint_unusable = false;
     } else if (error.code != EV_ERR_CONFLICT) {
         job->changed = true;
         ev_log("warning", "job %s goes on without a new checkpoint: %s", job->id.text,

@@ -9,12 +9,11 @@
  * them and is not all spent on the first few. */
 enum { TASKS_TAKING_TURNS = 64 };
 
-static bool may_open_task(const ev_sched *sched, const ev_job *job, size_t device) {
+bool ev_stage_has_room(const ev_sched *sched, const ev_job *job, size_t device) {
     const ev_device_state *state = &sched->devices[device];
     /* A job that holds memory is not made to wait for more: two such jobs would wait for ever. */
     uint64_t others = job->reserved[device] ? 0 : state->reserved;
-    return job->round.next_unopened < job->round.plan.task_count &&
-           ev_device_has_room(&state->device, others, job->round.plan.device_bytes);
+    return ev_device_has_room(&state->device, others, job->round.plan.device_bytes);
 }
 
 static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t device) {
@@ -24,7 +23,8 @@ static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t devic
         idle = idle->next_idle;
     }
     bool spreading = isfinite(job->time_limit) && round->open_count < TASKS_TAKING_TURNS;
-    if ((!idle || spreading) && may_open_task(sched, job, device)) {
+    if ((!idle || spreading) && round->next_unopened < round->plan.task_count &&
+        ev_stage_has_room(sched, job, device)) {
         return &round->tasks[round->next_unopened];
     }
     return idle;
@@ -59,35 +59,6 @@ static bool comes_before(const ev_job *job, const ev_job *other) {
     return job->busy != other->busy ? job->busy < other->busy : job->served < other->served;
 }
 
-/* A job that keeps being interrupted may be the cause. It runs by itself, so that the others do not
- * use up their attempts with it. */
-static bool is_suspect(const ev_sched *sched, const ev_job *job) {
-    return job->attempts > sched->settings.max_attempts / 2;
-}
-
-static ev_job *next_to_open(const ev_sched *sched, size_t device) {
-    ev_job *job = sched->queued;
-    while (job && !(job->devices & ev_device_bit(device))) {
-        job = job->next;
-    }
-    if (!job || sched->stopping) {
-        return NULL;
-    }
-    size_t running = 0;
-    size_t rivals = 0;
-    for (const ev_job *other = sched->open; other; other = other->next) {
-        if (is_suspect(sched, job) || is_suspect(sched, other)) {
-            return NULL;
-        }
-        bool here = other->devices & ev_device_bit(device);
-        running += here;
-        rivals += here && other->priority >= job->priority;
-    }
-    /* Jobs of lower priority do not keep a job out, up to twice the limit. */
-    size_t limit = sched->settings.max_running_jobs;
-    return rivals < limit && running < 2 * limit ? job : NULL;
-}
-
 ev_action ev_choose_action(const ev_sched *sched, size_t device) {
     double now = ev_clock_seconds();
     ev_action best = {0};
@@ -100,9 +71,7 @@ ev_action ev_choose_action(const ev_sched *sched, size_t device) {
             best = action;
         }
     }
-    ev_job *waiting = next_to_open(sched, device);
-    if (waiting && (!best.job || waiting->priority >= best.job->priority)) {
-        return (ev_action){EV_ACTION_OPEN, waiting, NULL};
-    }
-    return best;
+    ev_action opening = ev_choose_opening(sched, device, now);
+    return opening.job && (!best.job || opening.job->priority >= best.job->priority) ? opening
+                                                                                     : best;
 }

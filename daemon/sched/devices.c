@@ -9,29 +9,52 @@
 /* Breeding runs on the host, so one stream cannot keep a GPU busy. */
 enum { MAX_GPU_WORKERS = 16 };
 
+/* Enough for three jobs that each fail for their own reasons. More points to the hardware. */
+enum { MAX_FAULTS_IN_A_ROW = 8 };
+
 static bool answers_to(const ev_device *device, const char *name, size_t length) {
     const char *family = device->kind == EV_DEVICE_CUDA ? "cuda" : "cpu";
     return (strlen(device->name) == length && strncmp(device->name, name, length) == 0) ||
            (strlen(family) == length && strncmp(family, name, length) == 0);
 }
 
-static bool parse_device_list(const char *list, const ev_device *present, size_t count,
-                              const ev_error *no_gpu, ev_device_set *set, ev_error *error) {
-    *set = strcmp(list, "auto") == 0 ? ev_device_bit(count) - 1 : 0;
-    for (const char *name = *set ? NULL : list; name;) {
+/* The devices of this machine, and how often --devices names each. */
+typedef struct inventory {
+    ev_device present[EV_MAX_DEVICES];
+    size_t mentions[EV_MAX_DEVICES];
+    size_t count;
+} inventory;
+
+/* After a fatal GPU error the daemon goes on with the devices that are left. */
+static bool may_do_without(const ev_sched *sched, const ev_error *cause) {
+    if (sched->settings.faults_in_a_row > 0) {
+        ev_log("error", "going on without a device: %s", cause->message);
+    }
+    return sched->settings.faults_in_a_row > 0;
+}
+
+static bool count_mentions(const ev_sched *sched, inventory *found, ev_error *error) {
+    bool every = strcmp(sched->settings.devices, "auto") == 0;
+    size_t total = 0;
+    for (const char *name = sched->settings.devices; name;) {
         size_t length = strcspn(name, ",");
-        ev_device_set matches = 0;
-        for (size_t i = 0; i < count; i++) {
-            matches |= answers_to(&present[i], name, length) ? ev_device_bit(i) : 0;
+        size_t before = total;
+        for (size_t i = 0; i < found->count; i++) {
+            bool named = every || answers_to(&found->present[i], name, length);
+            found->mentions[i] += named;
+            total += named;
         }
-        if (!matches) {
-            return EV_FAIL(error, EV_ERR_NO_DEVICE, "--devices: there is no device \"%.*s\"%s%s",
-                           (int)length, name, no_gpu->code ? "; " : "", no_gpu->message);
+        if (total == before) {
+            ev_error_set(error, EV_ERR_NO_DEVICE, "--devices: there is no device \"%.*s\"%s%s",
+                         (int)length, name, sched->no_gpu.code ? "; " : "", sched->no_gpu.message);
+            if (!may_do_without(sched, error)) {
+                return false;
+            }
         }
-        *set |= matches;
         name = name[length] ? name + length + 1 : NULL;
     }
-    return true;
+    return total <= EV_MAX_DEVICES ||
+           EV_FAIL(error, EV_ERR_INVALID, "--devices may name at most %d", EV_MAX_DEVICES);
 }
 
 static size_t workers_for(const ev_sched *sched, const ev_device *device) {
@@ -42,59 +65,77 @@ static size_t workers_for(const ev_sched *sched, const ev_device *device) {
     return device->kind == EV_DEVICE_CUDA ? ev_min_size(cores, MAX_GPU_WORKERS) : cores;
 }
 
-static bool find_devices(ev_sched *sched, ev_error *error) {
-    ev_device present[EV_MAX_DEVICES] = {0};
-    size_t count = 0;
+static bool take_inventory(ev_sched *sched, inventory *found, ev_error *error) {
     /* A daemon that is told to keep to the CPU does not so much as load the driver. */
     if (strcmp(sched->settings.devices, "cpu") == 0) {
         ev_error_set(&sched->no_gpu, EV_ERR_NO_DEVICE, "the daemon was started with --devices cpu");
+    } else if (sched->settings.faults_in_a_row >= MAX_FAULTS_IN_A_ROW) {
+        ev_error_set(&sched->no_gpu, EV_ERR_NO_DEVICE,
+                     "the GPUs were given up after %d fatal errors in a row; check them with "
+                     "nvidia-smi, and start the daemon again",
+                     MAX_FAULTS_IN_A_ROW);
     } else {
-        count = ev_cuda_list(present, EV_MAX_DEVICES - 1, &sched->no_gpu);
+        found->count = ev_cuda_list(found->present, EV_MAX_DEVICES - 1, &sched->no_gpu);
     }
-    if (count > 0) {
+    if (found->count > 0) {
         sched->no_gpu = (ev_error){0};
     }
-    ev_cpu_describe(&present[count++]);
-    ev_device_set chosen = 0;
-    if (!parse_device_list(sched->settings.devices, present, count, &sched->no_gpu, &chosen,
-                           error)) {
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (chosen & ev_device_bit(i)) {
-            ev_device_state *state = &sched->devices[sched->device_count++];
-            state->device = present[i];
-            state->workers = workers_for(sched, &present[i]);
-            pthread_cond_init(&state->work_arrived, NULL);
+    ev_cpu_describe(&found->present[found->count++]);
+    return count_mentions(sched, found, error);
+}
+
+/* A device that is named several times is as many devices, which share its memory equally. */
+static bool add_device(ev_sched *sched, const ev_device *device, size_t sharers, ev_error *error) {
+    ev_device_state *state = &sched->devices[sched->device_count];
+    state->device = *device;
+    state->device.memory_bytes /= sharers;
+    state->workers = workers_for(sched, device);
+    ev_worker *workers = &sched->workers[sched->worker_count];
+    for (size_t made = 0; made < state->workers; made++) {
+        workers[made] = (ev_worker){
+            .request.data = &workers[made], .sched = sched, .device = sched->device_count};
+        if (!ev_stream_open(&state->device, &workers[made].stream, error)) {
+            while (made > 0) {
+                ev_stream_close(&workers[--made].stream);
+            }
+            return EV_FAIL(error, error->code, "%s cannot be used: %s", device->name,
+                           error->message);
         }
     }
+    pthread_cond_init(&state->work_arrived, NULL);
+    sched->worker_count += state->workers;
+    sched->device_count++;
+    ev_log("info", "using %s (%s) with %zu workers", device->name, device->description,
+           state->workers);
     return true;
 }
 
 bool ev_devices_open(ev_sched *sched, ev_error *error) {
-    if (!find_devices(sched, error)) {
+    inventory found = {0};
+    if (!take_inventory(sched, &found, error)) {
         return false;
     }
-    size_t total = 0;
-    for (size_t i = 0; i < sched->device_count; i++) {
-        total += sched->devices[i].workers;
+    const ev_device *cpu = &found.present[found.count - 1];
+    size_t most_workers = workers_for(sched, cpu);
+    for (size_t i = 0; i < found.count; i++) {
+        most_workers += found.mentions[i] * workers_for(sched, &found.present[i]);
     }
-    sched->workers = EV_NEW(ev_worker, total, error);
-    if (!sched->workers) {
-        return false;
-    }
-    for (size_t i = 0; i < sched->device_count; i++) {
-        const ev_device_state *state = &sched->devices[i];
-        for (size_t made = 0; made < state->workers; made++) {
-            ev_worker *worker = &sched->workers[sched->worker_count];
-            *worker = (ev_worker){.request.data = worker, .sched = sched, .device = i};
-            if (!ev_stream_open(&state->device, &worker->stream, error)) {
-                return false;
-            }
-            sched->worker_count++;
+    sched->workers = EV_NEW(ev_worker, most_workers, error);
+    bool ok = sched->workers != NULL;
+    ev_error failure = {0};
+    for (size_t i = 0; ok && i < found.count; i++) {
+        for (size_t copy = 0; ok && copy < found.mentions[i]; copy++) {
+            ok = add_device(sched, &found.present[i], found.mentions[i], &failure) ||
+                 may_do_without(sched, &failure) || (*error = failure, false);
         }
-        ev_log("info", "using %s (%s) with %zu workers", state->device.name,
-               state->device.description, state->workers);
+    }
+    /* With every GPU gone, stored models are still served, and jobs still get an answer. */
+    if (!ok || (sched->device_count == 0 && !add_device(sched, cpu, 1, error))) {
+        return false;
+    }
+    if (!sched->no_gpu.code && sched->devices[0].device.kind != EV_DEVICE_CUDA) {
+        ev_error_set(&sched->no_gpu, EV_ERR_NO_DEVICE, "%s",
+                     failure.code ? failure.message : "--devices names none that is here");
     }
     if (sched->no_gpu.code) {
         ev_log("info", "no GPU is in use: %s", sched->no_gpu.message);
@@ -169,11 +210,12 @@ json_t *ev_hardware_names(uint64_t hardware) {
 
 static json_t *describe_device(const ev_device_state *state) {
     const ev_device *device = &state->device;
-    return json_pack("{ss ss ss sI sI sI sI}", "name", device->name, "kind",
+    return json_pack("{ss ss ss sI sI sI sI sI}", "name", device->name, "kind",
                      device->kind == EV_DEVICE_CUDA ? "cuda" : "cpu", "description",
                      device->description, "memory_bytes", (json_int_t)device->memory_bytes,
                      "reserved_bytes", (json_int_t)state->reserved, "workers",
-                     (json_int_t)state->workers, "idle_workers", (json_int_t)state->idle_workers);
+                     (json_int_t)state->workers, "idle_workers", (json_int_t)state->idle_workers,
+                     "steps", (json_int_t)state->steps);
 }
 
 json_t *ev_sched_describe_devices(ev_sched *sched, ev_error *error) {

@@ -19,6 +19,8 @@
 /* A bit for each of the scheduler's devices. */
 typedef uint64_t ev_device_set;
 
+#define EV_EVERY_DEVICE (~(ev_device_set)0)
+
 static inline ev_device_set ev_device_bit(size_t index) {
     return (ev_device_set)1 << index;
 }
@@ -63,6 +65,8 @@ typedef enum ev_fate {
     EV_FATE_ENDED, /* the store has its end */
     EV_FATE_FAILED,
     EV_FATE_RESTART, /* its checkpoint turned out to be unusable */
+    EV_FATE_YIELD,   /* its trial in the express lane is over */
+    EV_FATE_CLEARED, /* it has run in isolation for long enough */
 } ev_fate;
 
 typedef struct ev_job ev_job;
@@ -80,26 +84,42 @@ typedef struct ev_job_kind {
 extern const ev_job_kind ev_training_job;
 extern const ev_job_kind ev_prediction_job;
 
+/* A queued job's node in the tree of waiting.c. */
+typedef struct ev_place {
+    ev_job *before, *after;
+    uint64_t height;
+    size_t count;
+    ev_device_set wanted[2]; /* by any job of the subtree, and by its untried ones */
+} ev_place;
+
+typedef struct ev_waiting {
+    ev_job *root;
+    ev_job *by_id[16384];
+    uint64_t arrivals;
+} ev_waiting;
+
 struct ev_job {
     /* Fixed. */
     ev_id id;
-    json_t *request;
     const ev_job_kind *kind;
     int64_t priority;
     double time_limit; /* infinite if there is none */
+    bool cpu_only;
 
     /* Changed only by a worker that has the job alone, and not read under the lock alone. */
+    json_t *request; /* only while the job is open, so that a long queue takes little memory */
     const ev_method *method;
     void *fit;
     void *context;
     json_t *warnings;
     double fit_started;
     bool resumed;
-    bool checkpoint_unusable;
+    bool checkpoint_discarded; /* at any time, for the warning */
 
     /* Under the lock, or by a worker that has the job alone. */
     ev_round round;
     ev_history history;
+    bool checkpoint_unusable; /* until the next one is written */
     bool fit_saved;
     bool changed; /* since the last checkpoint */
     double saved_at;
@@ -107,12 +127,21 @@ struct ev_job {
     /* Under the lock. */
     ev_job *next;
     ev_device_set devices;
+    ev_place place;
+    uint64_t arrival;
+    double queued_at;
     size_t attempts;
+    size_t faults; /* fatal GPU errors that it met on its own */
+    bool isolated; /* it may have caused one, so no other job may use a GPU beside it */
+    bool used_gpu; /* since it was opened */
+    bool express;
+    bool tried; /* it has had its trial in the express lane */
     size_t busy;
     bool alone;
     bool saving;
     double opened_at;
-    double served; /* workers' seconds, on a scale shared by the open jobs */
+    double served;        /* workers' seconds, on a scale shared by the open jobs */
+    double served_before; /* where on that scale it began */
     uint64_t reserved[EV_MAX_DEVICES];
     ev_progress progress;
     double eta_seconds; /* NaN while unknown */
@@ -133,6 +162,7 @@ typedef struct ev_device_state {
     size_t workers;
     size_t idle_workers;
     uint64_t reserved;
+    uint64_t steps;
     pthread_cond_t work_arrived;
 } ev_device_state;
 
@@ -149,9 +179,11 @@ struct ev_sched {
     pthread_mutex_t lock;
     ev_device_state devices[EV_MAX_DEVICES];
     size_t device_count;
-    ev_job *queued; /* by falling priority, then by age */
+    ev_waiting queued;
     ev_job *open;
     bool stopping;
+    bool lost; /* a fatal GPU error has spoilt the process */
+    bool gpu_has_worked;
 };
 
 /* devices.c */
@@ -172,6 +204,7 @@ json_t *ev_hardware_names(uint64_t hardware);
 typedef enum ev_action_kind {
     EV_ACTION_NONE,
     EV_ACTION_OPEN,
+    EV_ACTION_TRY, /* open in the express lane */
     EV_ACTION_STEP,
     EV_ACTION_SAVE,
     EV_ACTION_ADVANCE,
@@ -186,6 +219,31 @@ typedef struct ev_action {
 
 /* Changes nothing. */
 ev_action ev_choose_action(const ev_sched *sched, size_t device);
+bool ev_stage_has_room(const ev_sched *sched, const ev_job *job, size_t device);
+
+/* admit.c, under the lock */
+
+/* Changes nothing. */
+ev_action ev_choose_opening(const ev_sched *sched, size_t device, double now);
+/* After each action: ends a job's isolation or its trial, if that is due. */
+void ev_review_stay(ev_sched *sched, ev_job *job);
+
+/* waiting.c, under the lock. What orders a job, and its devices, are fixed while it is queued. */
+
+/* A job that comes back keeps its age. */
+void ev_waiting_add(ev_waiting *waiting, ev_job *job);
+void ev_waiting_remove(ev_waiting *waiting, ev_job *job);
+size_t ev_waiting_count(const ev_waiting *waiting);
+/* `position` counts from 1, and is 0 if the job is not queued. */
+ev_job *ev_waiting_find(const ev_waiting *waiting, const char *id, size_t *position);
+/* The first job that may use any of `devices`. */
+ev_job *ev_waiting_first(const ev_waiting *waiting, ev_device_set devices, bool untried);
+
+/* faults.c */
+
+/* Called under the lock, which it releases while it writes, by a worker that is busy with
+ * `witness`. */
+void ev_device_lost(ev_sched *sched, ev_job *witness, size_t device, const ev_error *cause);
 
 /* worker.c */
 
@@ -193,10 +251,8 @@ void ev_worker_run(uv_work_t *request);
 
 /* queue.c */
 
-void ev_enqueue(ev_sched *sched, ev_job *job);
 void ev_unlink_job(ev_job **list, const ev_job *job);
 void ev_wake_workers(ev_sched *sched, ev_device_set devices);
-void ev_job_free(ev_job *job);
 /* Stores a job's end, with its progress, and tells the listener. Called without the lock. */
 bool ev_job_end_with(ev_sched *sched, ev_job *job, ev_job_end end, ev_error *error);
 

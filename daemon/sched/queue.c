@@ -7,16 +7,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-void ev_job_free(ev_job *job) {
-    if (job) {
-        json_decref(job->request);
-        free(job);
-    }
-}
-
-static bool choose_devices(const ev_sched *sched, ev_job *job, ev_error *error) {
-    const char *wanted = ev_member_text(job->request, "device");
+static bool choose_devices(const ev_sched *sched, ev_job *job, const char *wanted,
+                           ev_error *error) {
     wanted = wanted ? wanted : "auto";
+    job->cpu_only = strcmp(wanted, "cpu") == 0 || sched->no_gpu.code;
     /* A prediction that leaves the choice to us starts on the CPU, until its size is known. */
     bool undecided = job->kind == &ev_prediction_job && !ev_is_gpu_name(wanted);
     return ev_devices_select(sched, wanted, &job->devices, error) &&
@@ -31,25 +25,15 @@ static ev_job *new_job(const ev_sched *sched, const json_t *request, ev_error *e
     }
     const char *kind = ev_member_text(request, "kind");
     const json_t *limit = json_object_get(request, "time_limit");
-    job->request = ev_json_checked(json_deep_copy(request), error);
     job->kind = kind && strcmp(kind, "predict") == 0 ? &ev_prediction_job : &ev_training_job;
     job->priority = json_integer_value(json_object_get(request, "priority"));
     job->time_limit = json_is_number(limit) ? json_number_value(limit) : INFINITY;
     job->eta_seconds = NAN;
-    if (!job->request || !choose_devices(sched, job, error)) {
-        ev_job_free(job);
+    if (!choose_devices(sched, job, ev_member_text(request, "device"), error)) {
+        free(job);
         return NULL;
     }
     return job;
-}
-
-void ev_enqueue(ev_sched *sched, ev_job *job) {
-    ev_job **link = &sched->queued;
-    while (*link && (*link)->priority >= job->priority) {
-        link = &(*link)->next;
-    }
-    job->next = *link;
-    *link = job;
 }
 
 void ev_unlink_job(ev_job **list, const ev_job *job) {
@@ -73,12 +57,12 @@ bool ev_sched_submit(ev_sched *sched, const ev_new_job *job, ev_id *id, ev_error
     bool created = false;
     bool ok = live && ev_store_add_job(sched->store, job, id, &created, error);
     if (!ok || !created) {
-        ev_job_free(live);
+        free(live);
         return ok;
     }
     live->id = *id;
     pthread_mutex_lock(&sched->lock);
-    ev_enqueue(sched, live);
+    ev_waiting_add(&sched->queued, live);
     ev_wake_workers(sched, live->devices);
     pthread_mutex_unlock(&sched->lock);
     return true;
@@ -120,13 +104,7 @@ static ev_job *find_job(const ev_sched *sched, const char *id, size_t *position)
             return job;
         }
     }
-    for (ev_job *job = sched->queued; job; job = job->next) {
-        ++*position;
-        if (strcmp(job->id.text, id) == 0) {
-            return job;
-        }
-    }
-    return NULL;
+    return ev_waiting_find(&sched->queued, id, position);
 }
 
 /* So that nobody is shown more progress than a cancelled job will be stored with. */
@@ -155,12 +133,12 @@ bool ev_sched_cancel(ev_sched *sched, const char *id, ev_error *error) {
     if (job && !ended) {
         job->progress_frozen = false;
     } else if (job && position > 0) {
-        ev_unlink_job(&sched->queued, job);
-        ev_job_free(job);
+        ev_waiting_remove(&sched->queued, job);
+        free(job);
     } else if (job) {
         job->fate = EV_FATE_ENDED;
     }
-    ev_wake_workers(sched, ~(ev_device_set)0);
+    ev_wake_workers(sched, EV_EVERY_DEVICE);
     pthread_mutex_unlock(&sched->lock);
     return ended ||
            (error->code == EV_ERR_CONFLICT && ev_store_has(sched->store, EV_JOBS, id, error));
@@ -230,8 +208,10 @@ static bool recover_job(ev_sched *sched, const json_t *row, ev_error *error) {
     }
     (void)snprintf(job->id.text, sizeof job->id.text, "%s", id);
     job->attempts = attempts;
+    job->faults = (size_t)json_integer_value(json_object_get(row, "faults"));
+    job->isolated = json_integer_value(json_object_get(row, "isolated")) && !job->cpu_only;
     job->progress = stored_progress(json_object_get(row, "progress"));
-    ev_enqueue(sched, job);
+    ev_waiting_add(&sched->queued, job);
     return true;
 }
 
@@ -276,7 +256,7 @@ void ev_sched_start(ev_sched *sched, uv_loop_t *loop, ev_job_listener *listener,
 void ev_sched_stop(ev_sched *sched) {
     pthread_mutex_lock(&sched->lock);
     sched->stopping = true;
-    ev_wake_workers(sched, ~(ev_device_set)0);
+    ev_wake_workers(sched, EV_EVERY_DEVICE);
     pthread_mutex_unlock(&sched->lock);
 }
 
@@ -284,10 +264,10 @@ void ev_sched_close(ev_sched *sched) {
     if (!sched) {
         return;
     }
-    while (sched->queued) {
-        ev_job *job = sched->queued;
-        sched->queued = job->next;
-        ev_job_free(job);
+    while (sched->queued.root) {
+        ev_job *job = sched->queued.root;
+        ev_waiting_remove(&sched->queued, job);
+        free(job);
     }
     ev_devices_close(sched);
     pthread_mutex_destroy(&sched->lock);

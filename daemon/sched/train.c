@@ -69,7 +69,7 @@ static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
     }
     job->method = training->prepared->method;
     job->fit_started = ev_clock_seconds();
-    return (!job->checkpoint_unusable ||
+    return (!job->checkpoint_discarded ||
             ev_warn(job->warnings, error, "checkpoint_discarded", NULL,
                     "the fit started again because its checkpoint was unusable")) &&
            ev_checkpoint_resume(sched, job, &training->prepared->training, error);

@@ -5,12 +5,18 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 static const double step_seconds = 0.1;
 enum { STORAGE_RETRY_MILLISECONDS = 1000 };
 
+/* Whether the job is to go on from where it is, now or once it is opened again. */
+static bool goes_on(ev_fate fate) {
+    return fate == EV_FATE_CONTINUE || fate == EV_FATE_YIELD || fate == EV_FATE_CLEARED;
+}
+
 static void give_up(ev_job *job, const ev_error *error) {
-    if (job->fate == EV_FATE_CONTINUE) {
+    if (goes_on(job->fate)) {
         bool blame_checkpoint = error->code == EV_ERR_DAMAGED && job->resumed;
         job->fate = blame_checkpoint ? EV_FATE_RESTART : EV_FATE_FAILED;
         job->error = *error;
@@ -44,20 +50,26 @@ static void share_stage(ev_sched *sched, ev_job *job, bool ok, ev_error *error) 
 }
 
 /* A newcomer starts level with the least served job, so that it owes and is owed nothing. */
-static void move_to_open(ev_sched *sched, ev_job *job) {
-    ev_unlink_job(&sched->queued, job);
+static void move_to_open(ev_sched *sched, ev_job *job, bool express) {
+    ev_waiting_remove(&sched->queued, job);
+    job->express = express;
+    job->tried |= express;
     job->served = sched->open ? sched->open->served : 0;
     for (const ev_job *other = sched->open; other; other = other->next) {
         job->served = fmin(job->served, other->served);
     }
+    job->served_before = job->served;
     job->next = sched->open;
     sched->open = job;
 }
 
 static bool load_job(ev_sched *sched, ev_job *job, ev_error *error) {
     job->warnings = ev_json_checked(json_array(), error);
-    return job->warnings && ev_store_start_job(sched->store, job->id.text, error) &&
-           job->kind->open(sched, job, error);
+    job->request = job->warnings ? ev_store_start_job(sched->store, job->id.text, error) : NULL;
+    if (job->request && job->isolated) {
+        ev_log("info", "job %s is tried with the GPUs to itself", job->id.text);
+    }
+    return job->request && job->kind->open(sched, job, error);
 }
 
 static void open_job(ev_sched *sched, ev_job *job) {
@@ -79,6 +91,7 @@ static void advance_job(ev_sched *sched, ev_job *job) {
     pthread_mutex_lock(&sched->lock);
     if (ok && last) {
         job->fate = EV_FATE_ENDED;
+        sched->gpu_has_worked |= job->used_gpu;
     }
     share_stage(sched, job, ok, &error);
 }
@@ -102,6 +115,7 @@ static void claim_task(ev_sched *sched, ev_job *job, ev_task *task, size_t devic
     round->open_count++;
     round->next_unopened++;
     ev_round_skip_done(round);
+    job->used_gpu |= sched->devices[device].device.kind == EV_DEVICE_CUDA;
     job->history.hardware |= ev_hardware_bit(&sched->devices[device].device);
     if (round->plan.device_bytes > job->reserved[device]) {
         reserve(sched, job, device, round->plan.device_bytes);
@@ -161,18 +175,24 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     job->history.hurried |= step.hurry;
     pthread_mutex_unlock(&worker->sched->lock);
     bool ok = take_step(job, task, &step, &state, &error);
+    bool lost = !ok && ev_stream_is_lost(&worker->stream);
     pthread_mutex_lock(&worker->sched->lock);
+    worker->sched->devices[worker->device].steps++;
     if (ok) {
         record_step(job, task, &step, state);
+        return;
+    }
+    ev_buffer_free(&state);
+    if (lost) {
+        ev_device_lost(worker->sched, job, worker->device, &error);
     } else {
-        ev_buffer_free(&state);
         give_up(job, &error);
     }
 }
 
 /* False if the store still has the job as unfinished when it should not. EV_ERR_CONFLICT means that
  * the job was cancelled meanwhile, which is no news. */
-static bool store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
+static bool store_fate(ev_sched *sched, ev_job *job, ev_fate fate, bool cleared) {
     ev_error error;
     bool ok = true;
     if (fate == EV_FATE_FAILED) {
@@ -181,7 +201,9 @@ static bool store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
         ok = ev_job_end_with(sched, job, end, &error);
         json_decref(cause);
     } else if (fate != EV_FATE_ENDED) {
-        ok = ev_store_pause_job(sched->store, job->id.text, &error);
+        ok = ev_store_pause_job(sched->store, job->id.text, &error) &&
+             (!cleared ||
+              ev_store_isolate_job(sched->store, job->id.text, false, job->faults, &error));
     }
     if (ok || error.code == EV_ERR_CONFLICT) {
         return true;
@@ -193,25 +215,31 @@ static bool store_fate(ev_sched *sched, ev_job *job, ev_fate fate) {
 static void queue_again(ev_sched *sched, ev_job *job) {
     if (job->fate == EV_FATE_RESTART) {
         ev_log("warning", "job %s starts again: %s", job->id.text, job->error.message);
-        job->checkpoint_unusable = true;
+        job->checkpoint_unusable = job->checkpoint_discarded = true;
     }
+    job->isolated &= job->fate != EV_FATE_CLEARED;
     job->fate = EV_FATE_CONTINUE;
     job->alone = job->changed = job->resumed = false;
     job->busy = 0;
-    ev_enqueue(sched, job);
+    ev_waiting_add(&sched->queued, job);
 }
 
 static void close_job(ev_sched *sched, ev_job *job) {
-    if (job->fate == EV_FATE_CONTINUE && job->changed && job->method->fit_save) {
+    if (goes_on(job->fate) && job->changed && job->method->fit_save) {
         ev_checkpoint_save(sched, job);
     }
     ev_fate fate = job->fate;
+    /* From here on it launches nothing, so it is no suspect. */
+    job->used_gpu = false;
+    bool cleared = fate == EV_FATE_CLEARED && !sched->lost;
+    sched->gpu_has_worked |= cleared;
     pthread_mutex_unlock(&sched->lock);
-    bool stranded = !store_fate(sched, job, fate) && fate == EV_FATE_FAILED;
+    bool stranded = !store_fate(sched, job, fate, cleared) && fate == EV_FATE_FAILED;
     ev_round_clear(job);
     job->kind->close(sched, job);
     json_decref(job->warnings);
-    job->warnings = job->fit = job->context = NULL;
+    json_decref(job->request);
+    job->request = job->warnings = job->fit = job->context = NULL;
     /* A job whose failure cannot be stored, as on a full disk, would never end for its client. */
     if (stranded) {
         uv_sleep(STORAGE_RETRY_MILLISECONDS);
@@ -222,12 +250,12 @@ static void close_job(ev_sched *sched, ev_job *job) {
         reserve(sched, job, device, 0);
     }
     ev_unlink_job(&sched->open, job);
-    if (job->fate == EV_FATE_RESTART || (stranded && job->fate == EV_FATE_FAILED)) {
+    if (job->fate != EV_FATE_ENDED && (job->fate != EV_FATE_FAILED || stranded)) {
         queue_again(sched, job);
     } else {
-        ev_job_free(job);
+        free(job);
     }
-    ev_wake_workers(sched, ~(ev_device_set)0);
+    ev_wake_workers(sched, EV_EVERY_DEVICE);
 }
 
 static void claim(ev_sched *sched, ev_action action, size_t device) {
@@ -235,8 +263,8 @@ static void claim(ev_sched *sched, ev_action action, size_t device) {
     job->busy++;
     job->saving |= action.kind == EV_ACTION_SAVE;
     job->alone = action.kind != EV_ACTION_STEP && action.kind != EV_ACTION_SAVE;
-    if (action.kind == EV_ACTION_OPEN) {
-        move_to_open(sched, job);
+    if (action.kind == EV_ACTION_OPEN || action.kind == EV_ACTION_TRY) {
+        move_to_open(sched, job, action.kind == EV_ACTION_TRY);
     } else if (action.kind == EV_ACTION_STEP) {
         claim_task(sched, job, action.task, device);
     }
@@ -257,6 +285,7 @@ static void perform(ev_worker *worker, ev_action action) {
     double began = ev_clock_seconds();
     switch (action.kind) {
     case EV_ACTION_OPEN:
+    case EV_ACTION_TRY:
         open_job(sched, job);
         break;
     case EV_ACTION_STEP:
@@ -274,6 +303,7 @@ static void perform(ev_worker *worker, ev_action action) {
     }
     job->served += ev_clock_seconds() - began;
     job->busy--;
+    ev_review_stay(sched, job);
 }
 
 void ev_worker_run(uv_work_t *request) {

@@ -71,10 +71,11 @@ bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *c
 }
 
 json_t *ev_store_queued_jobs(ev_store *store, ev_error *error) {
-    return ev_read_rows(store,
-                        (ev_sql){.text = "SELECT id, request, attempts, progress FROM jobs "
-                                         "WHERE state = 'queued' ORDER BY position"},
-                        error);
+    return ev_read_rows(
+        store,
+        (ev_sql){.text = "SELECT id, request, attempts, isolated, faults, progress FROM jobs "
+                         "WHERE state = 'queued' ORDER BY position"},
+        error);
 }
 
 /* `update` must match only a job that has not ended. */
@@ -83,24 +84,38 @@ static bool update_job(sqlite3 *db, const char *id, ev_sql update, ev_error *err
            (sqlite3_changes(db) > 0 || EV_FAIL(error, EV_ERR_CONFLICT, "job %s has ended", id));
 }
 
-static bool change_state(ev_store *store, const char *id, const char *update, ev_error *error) {
-    bool ok = ev_write_begin(store, error) &&
-              update_job(store->writer.db, id, SQL(update, SQL_TEXT(id)), error);
+static bool change_job(ev_store *store, const char *id, ev_sql update, ev_error *error) {
+    bool ok = ev_write_begin(store, error) && update_job(store->writer.db, id, update, error);
     return ev_write_end(store, ok, error);
 }
 
-bool ev_store_start_job(ev_store *store, const char *id, ev_error *error) {
-    return change_state(store, id,
-                        "UPDATE jobs SET state = 'running', attempts = attempts + 1, started_at = "
-                        "coalesce(started_at, " NOW ") WHERE id = ? AND " UNFINISHED,
-                        error);
+json_t *ev_store_start_job(ev_store *store, const char *id, ev_error *error) {
+    bool started =
+        change_job(store, id,
+                   SQL("UPDATE jobs SET state = 'running', attempts = attempts + 1, "
+                       "started_at = coalesce(started_at, " NOW ") WHERE id = ? AND " UNFINISHED,
+                       SQL_TEXT(id)),
+                   error);
+    json_t *row = started ? ev_store_get(store, EV_JOBS, id, error) : NULL;
+    json_t *request = json_incref(json_object_get(row, "request"));
+    json_decref(row);
+    return request;
+}
+
+bool ev_store_isolate_job(ev_store *store, const char *id, bool isolated, size_t faults,
+                          ev_error *error) {
+    return change_job(store, id,
+                      SQL("UPDATE jobs SET isolated = ?, faults = ? WHERE id = ? AND " UNFINISHED,
+                          SQL_INTEGER(isolated), SQL_INTEGER((int64_t)faults), SQL_TEXT(id)),
+                      error);
 }
 
 bool ev_store_pause_job(ev_store *store, const char *id, ev_error *error) {
-    return change_state(store, id,
-                        "UPDATE jobs SET state = 'queued', attempts = max(attempts - 1, 0) "
-                        "WHERE id = ? AND state = 'running'",
-                        error);
+    return change_job(store, id,
+                      SQL("UPDATE jobs SET state = 'queued', attempts = max(attempts - 1, 0) "
+                          "WHERE id = ? AND state = 'running'",
+                          SQL_TEXT(id)),
+                      error);
 }
 
 static bool drop_checkpoint(sqlite3 *db, const char *id, ev_error *error) {

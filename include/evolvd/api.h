@@ -15,6 +15,7 @@ typedef struct ev_api_settings {
     size_t max_json_bytes;
     size_t max_connections;
     size_t idle_seconds;
+    int listener; /* a socket that already listens there, or 0 */
 } ev_api_settings;
 
 /* Starts serving. Slow requests run on whichever threads of libuv's pool are free. */
@@ -29,6 +30,9 @@ const char *ev_api_scheme(const ev_api *api);
 
 /* An ev_job_listener whose context is the API: answers the clients that wait for this job. */
 void ev_api_job_ended(void *context, const char *id);
+
+/* Leaves new connections waiting on the listening socket, which it gives to the caller. */
+int ev_api_stop_accepting(ev_api *api);
 
 /* Answers waiting clients, refuses new requests, and lets the loop end once slow ones have. */
 void ev_api_drain(ev_api *api);

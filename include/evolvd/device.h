@@ -41,6 +41,10 @@ size_t ev_cuda_list(ev_device *devices, size_t capacity, ev_error *reason);
 bool ev_stream_open(const ev_device *device, ev_stream *stream, ev_error *error);
 void ev_stream_close(ev_stream *stream);
 
+/* After a failure: whether it was fatal, so that only a new process can use the device again. It
+ * waits for all of the device's work. */
+bool ev_stream_is_lost(const ev_stream *stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,6 +15,10 @@ typedef struct ev_sched_settings {
     size_t max_running_jobs; /* on each device */
     size_t max_attempts;
     double checkpoint_seconds;
+    double express_seconds; /* how long a job waits for the express lane, and may use it; or 0 */
+    size_t faults_in_a_row; /* what ev_sched_faults_in_a_row gave in the last process, or 0 */
+    /* Called on a worker's thread after a fatal GPU error, which stops the scheduler; or NULL. */
+    void (*on_lost)(void);
 } ev_sched_settings;
 
 /* Opens the devices and takes up the store's unfinished jobs. */
@@ -32,6 +36,10 @@ void ev_sched_start(ev_sched *sched, uv_loop_t *loop, ev_job_listener *listener,
 
 /* Asks the workers to checkpoint their jobs and return. */
 void ev_sched_stop(ev_sched *sched);
+
+/* 0 unless a fatal GPU error has spoilt this process. Otherwise, how many there have been since a
+ * GPU last did a job's work well. */
+size_t ev_sched_faults_in_a_row(ev_sched *sched);
 
 /* Once the loop has ended. */
 void ev_sched_close(ev_sched *sched);

@@ -128,12 +128,16 @@ typedef struct ev_new_job {
 bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
                       ev_error *error);
 
-/* An array of {id, request, attempts, progress}, oldest first. */
+/* An array of {id, request, attempts, isolated, faults, progress}, oldest first. */
 json_t *ev_store_queued_jobs(ev_store *store, ev_error *error);
 
-/* Marks a queued job as running and counts an attempt. This and the calls below fail with
- * EV_ERR_CONFLICT, changing nothing, once the job has ended. */
-bool ev_store_start_job(ev_store *store, const char *id, ev_error *error);
+/* Marks a queued job as running, counts an attempt, and gives its request. This and the calls below
+ * fail with EV_ERR_CONFLICT, changing nothing, once the job has ended. */
+json_t *ev_store_start_job(ev_store *store, const char *id, ev_error *error);
+
+/* Records whether the job is suspected of a fatal GPU error, and how many it has met on its own. */
+bool ev_store_isolate_job(ev_store *store, const char *id, bool isolated, size_t faults,
+                          ev_error *error);
 
 /* Puts a running job back in the queue without counting its attempt. */
 bool ev_store_pause_job(ev_store *store, const char *id, ev_error *error);

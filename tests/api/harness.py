@@ -146,6 +146,8 @@ class Daemon(Client):
     `token` and `tls` are what its client side uses; the flags say what it demands.
     """
 
+    binary = BINARY
+
     def __init__(
         self,
         folder: Path | str,
@@ -163,7 +165,7 @@ class Daemon(Client):
         self.start()
 
     def start(self, *more_flags: str) -> None:
-        command = [str(BINARY), "serve", "--listen", "127.0.0.1:0", "--data-dir"]
+        command = [str(self.binary), "serve", "--listen", "127.0.0.1:0", "--data-dir"]
         command += [str(self.data_dir), *self.flags, *more_flags]
         with self.log_path.open("ab") as log:
             self.process = subprocess.Popen(

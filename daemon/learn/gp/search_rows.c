@@ -3,7 +3,6 @@
 #include "evolvd/random.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 void ev_group_by_class(const int32_t *labels, const size_t *picks, size_t count, size_t class_count,
                        size_t *starts, size_t *grouped) {
@@ -64,7 +63,7 @@ const ev_gp_rows *ev_search_rows_on(ev_search_rows *rows, ev_stream *stream, ev_
     uv_mutex_lock(&rows->lock);
     size_t slot = 0;
     while (slot + 1 < EV_MAX_DEVICES && rows->copies[slot].device &&
-           strcmp(rows->copies[slot].device->name, stream->device->name) != 0) {
+           rows->copies[slot].device != stream->device) {
         slot++;
     }
     if (!rows->copies[slot].rows) {

@@ -194,7 +194,11 @@ static void run_jobs(size_t copies, const char *request, const char *ending) {
     REQUIRE(mkdtemp(folder), "no folder");
     ev_store *store = ev_store_open(folder, &error);
     ASSERT_OK(store, error);
-    ev_sched_settings settings = {"cpu", WORKERS, 8, 10, 3};
+    ev_sched_settings settings = {.devices = "cpu",
+                                  .workers = WORKERS,
+                                  .max_running_jobs = 8,
+                                  .max_attempts = 10,
+                                  .checkpoint_seconds = 3};
     countdown run = {ev_sched_open(&settings, store, NULL, &error), copies};
     ASSERT_OK(run.sched, error);
     ev_id last = {{0}};

@@ -1,0 +1,206 @@
+/* Puts a method of its own around each training job's, to carry out the orders of faulty.h. */
+#include "evolvd/log.h"
+#include "evolvd/training.h"
+#include "faulty.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <uv.h>
+
+__typeof__(ev_prepare) __real_ev_prepare;
+
+typedef struct outer_fit {
+    const ev_method *method;
+    void *inner;
+    uint64_t seed;
+    atomic_long gpu_steps;
+} outer_fit;
+
+typedef struct outer_task {
+    outer_fit *fit;
+    void *inner;
+} outer_task;
+
+static atomic_long open_fits;
+static atomic_bool met_fatal_fault;
+
+/* A job is prepared and its fit opened on one thread, with nothing in between. */
+static _Thread_local const ev_method *prepared_method;
+
+static void path_of(const char *name, char path[PATH_MAX]) {
+    const char *folder = getenv("EVOLVD_FAULTS");
+    (void)snprintf(path, PATH_MAX, "%s/%s", folder ? folder : "/nonexistent", name);
+}
+
+bool is_ordered(const char *name) {
+    char path[PATH_MAX];
+    path_of(name, path);
+    return access(path, F_OK) == 0;
+}
+
+enum { ORDER_BYTES = 32 };
+
+static bool take_order(uint64_t seed, bool once, long steps, char fault[ORDER_BYTES]) {
+    char path[PATH_MAX];
+    (void)snprintf(fault, ORDER_BYTES, "%" PRIu64 "%s", seed, once ? ".once" : "");
+    path_of(fault, path);
+    FILE *file = fopen(path, "re");
+    if (!file) {
+        return false;
+    }
+    bool read = fgets(fault, ORDER_BYTES, file) != NULL;
+    (void)fclose(file);
+    char *rest = fault + strcspn(fault, " ");
+    bool due = read && steps >= strtol(rest, NULL, 10);
+    *rest = '\0';
+    return due && (!once || unlink(path) == 0);
+}
+
+static bool meet(const char *fault, ev_stream *stream, ev_error *error) {
+#ifdef EVOLVD_HAS_CUDA
+    if (!is_ordered("pretend_gpu")) {
+        return real_fault(fault, stream, error);
+    }
+#endif
+    (void)stream;
+    return pretend_fault(fault, error);
+}
+
+static bool obey(outer_fit *fit, ev_stream *stream, ev_error *error) {
+    char fault[ORDER_BYTES];
+    long steps = fit->gpu_steps++;
+    if (!take_order(fit->seed, true, steps, fault) && !take_order(fit->seed, false, steps, fault)) {
+        return true;
+    }
+    ev_log("info", "faulty: seed %" PRIu64 " meets %s", fit->seed, fault);
+    if (strcmp(fault, "hold") == 0) {
+        while (!met_fatal_fault) {
+            uv_sleep(1);
+        }
+        return true;
+    }
+    bool ok = meet(fault, stream, error);
+    if (strcmp(fault, "memory") != 0) {
+        met_fatal_fault = true;
+    }
+    return ok;
+}
+
+static bool task_step(void *opaque, ev_step *step, ev_error *error) {
+    const outer_task *task = opaque;
+    return (step->stream->device->kind == EV_DEVICE_CPU ||
+            (obey(task->fit, step->stream, error) && pretend_gpu_works(error))) &&
+           task->fit->method->task_step(task->inner, step, error);
+}
+
+static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *error) {
+    outer_fit *fit = EV_NEW(outer_fit, 1, error);
+    void *inner = fit ? prepared_method->fit_open(training, saved, error) : NULL;
+    if (!inner) {
+        free(fit);
+        return NULL;
+    }
+    *fit = (outer_fit){.method = prepared_method, .inner = inner, .seed = training->seed};
+    ev_log("info", "faulty: seed %" PRIu64 " opens beside %ld", fit->seed, open_fits++);
+    return fit;
+}
+
+static ev_stage plan(const void *opaque) {
+    const outer_fit *fit = opaque;
+    return fit->method->plan(fit->inner);
+}
+
+static bool absorb(void *opaque, const ev_bytes *results, bool hurry, ev_error *error) {
+    const outer_fit *fit = opaque;
+    return fit->method->absorb(fit->inner, results, hurry, error);
+}
+
+static void fit_save(const void *opaque, ev_buffer *out) {
+    const outer_fit *fit = opaque;
+    fit->method->fit_save(fit->inner, out);
+}
+
+static bool finish(void *opaque, ev_fit_result *result, ev_error *error) {
+    const outer_fit *fit = opaque;
+    return fit->method->finish(fit->inner, result, error);
+}
+
+static void fit_close(void *opaque) {
+    outer_fit *fit = opaque;
+    fit->method->fit_close(fit->inner);
+    free(fit);
+    open_fits--;
+}
+
+static void *task_open(void *opaque, size_t index, ev_bytes saved, ev_error *error) {
+    outer_fit *fit = opaque;
+    outer_task *task = EV_NEW(outer_task, 1, error);
+    void *inner = task ? fit->method->task_open(fit->inner, index, saved, error) : NULL;
+    if (!inner) {
+        free(task);
+        return NULL;
+    }
+    *task = (outer_task){fit, inner};
+    return task;
+}
+
+static void task_save(const void *opaque, ev_buffer *out) {
+    const outer_task *task = opaque;
+    task->fit->method->task_save(task->inner, out);
+}
+
+static void task_close(void *opaque) {
+    outer_task *task = opaque;
+    task->fit->method->task_close(task->inner);
+    free(task);
+}
+
+static ev_method around(const ev_method *inner) {
+    ev_method outer = *inner;
+    outer.fit_open = fit_open;
+    outer.plan = plan;
+    outer.absorb = absorb;
+    outer.fit_save = fit_save;
+    outer.finish = finish;
+    outer.fit_close = fit_close;
+    outer.task_open = task_open;
+    outer.task_step = task_step;
+    outer.task_save = task_save;
+    outer.task_close = task_close;
+    return outer;
+}
+
+static const ev_method *outer_method(const ev_method *inner) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct {
+        const ev_method *inner;
+        ev_method outer;
+    } made[64];
+    pthread_mutex_lock(&lock);
+    size_t slot = 0;
+    while (made[slot].inner && made[slot].inner != inner) {
+        slot++;
+    }
+    if (!made[slot].inner) {
+        made[slot].inner = inner;
+        made[slot].outer = around(inner);
+    }
+    pthread_mutex_unlock(&lock);
+    return &made[slot].outer;
+}
+
+ev_prepared *__wrap_ev_prepare(const json_t *request, const ev_sources *sources, json_t *warnings,
+                               ev_error *error) {
+    ev_prepared *prepared = __real_ev_prepare(request, sources, warnings, error);
+    if (prepared) {
+        prepared_method = prepared->method;
+        prepared->method = outer_method(prepared_method);
+    }
+    return prepared;
+}

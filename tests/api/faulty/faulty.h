@@ -1,0 +1,36 @@
+/* faulty_evolvd is evolvd with faults on demand; none of this is in the real program.
+ *
+ * EVOLVD_FAULTS names a folder, whose files are orders:
+ *
+ *   pretend_gpu   use a GPU that the CPU plays, instead of the real ones
+ *   no_gpu        the pretend GPU is not found
+ *   no_streams    the pretend GPU is found, but cannot be opened
+ *   SEED          what GPU steps of a fit with this seed meet: "FAULT", or "FAULT STEPS" to let
+ *                 that many pass each time the fit is opened
+ *   SEED.once     the same, for one step; the file is then removed
+ *
+ * FAULT is `trap` or `stray` (a kernel that traps, or writes to an illegal address), `memory` (an
+ * allocation on a full GPU), or `hold` (the step waits until another has met a fatal fault). */
+#ifndef EVOLVD_TESTS_FAULTY_H
+#define EVOLVD_TESTS_FAULTY_H
+
+#include "evolvd/device.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Whether the folder has a file of this name. */
+bool is_ordered(const char *name);
+
+/* Each returns false, with the error that the fault gave. */
+bool pretend_fault(const char *fault, ev_error *error);
+bool real_fault(const char *fault, ev_stream *stream, ev_error *error);
+
+/* False once the pretend GPU has met a fatal fault. */
+bool pretend_gpu_works(ev_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
