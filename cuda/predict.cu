@@ -196,9 +196,10 @@ bool queue_chunk(const prediction &work, size_t index, ev_error *error) {
     gpu_chunk chunk{work.rows_in(index), work.stride, work.received, work.stacks,
                     work.received + cells};
     size_t tiles = groups_of(predict_threads, chunk.rows);
+    size_t term_blocks = groups_of(thread_rows, tiles) * sum.count;
     return upload(stream, work.received, half, cells * sizeof(double), error) &&
-           (sum.count == 0 || launch(stream, evaluate_terms, {tiles * sum.count, predict_threads},
-                                     error, sum, chunk)) &&
+           (sum.count == 0 ||
+            launch(stream, evaluate_terms, {term_blocks, predict_threads}, error, sum, chunk)) &&
            launch(stream, add_terms, {tiles * sum.width, predict_threads}, error, sum, chunk) &&
            (!work.sum->softmax ||
             launch(stream, take_softmax, {tiles, predict_threads}, error, sum.width, chunk)) &&

@@ -2,6 +2,8 @@
 #ifndef EVOLVD_PROGRAM_H
 #define EVOLVD_PROGRAM_H
 
+#include "evolvd/any_device.h"
+
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -47,7 +49,7 @@ static inline unsigned ev_op_arity(uint32_t op) {
 }
 
 /* A unary operator ignores b. */
-static inline double ev_op_apply(uint32_t op, double a, double b) {
+EV_ANY_DEVICE double ev_op_apply(uint32_t op, double a, double b) {
     switch (op) {
 #define EV_OPERATOR_CASE(id, name, arity, value) \
     case EV_OP_##id:                             \
