@@ -72,11 +72,8 @@ static void assert_row_has_default(const char *row, const char *name, const char
 }
 
 TEST(the_manual_lists_every_parameter_with_its_defaults) {
-    char path[4096];
-    int folder = (int)(strlen(__FILE__) - strlen("tests/unit/learn/test_gp_params.c"));
-    (void)snprintf(path, sizeof path, "%.*sdocs/gp.md", folder, __FILE__);
-    FILE *page = fopen(path, "r");
-    REQUIRE(page, "cannot read %s", path);
+    FILE *page = fopen("docs/gp.md", "r");
+    REQUIRE(page, "%s is not here; run this from the project's folder", "docs/gp.md");
     ev_param_table table = {ev_gp_learner.params, ev_gp_learner.param_count, ""};
     const char *const *strategies = ev_param_find(table, "strategy")->choices;
     size_t rows = 0;
