@@ -1,18 +1,25 @@
+/* On small tables, compiling a program costs more than scoring it on the GPU, and mostly in
+ * branches that cannot be predicted. So the genes are visited once: each becomes at most one
+ * instruction, and subtrees are lists of those, joined in whichever order is to run. */
 #include "scoring/machine.h"
 
 /* The distance from an operation's first opcode to the one for each kind of operand. */
 enum { WITH_FEATURE, WITH_CONSTANT, WITH_SAVED };
-enum { NO_SLOT = EV_MACHINE_SLOTS };
+
+/* Of two operands, the one of higher rank goes first. A tree's is TREE plus the slots it needs. */
+enum { CONSTANT, FEATURE, TREE };
 
 typedef struct subtree {
-    uint8_t size;
-    uint8_t slots;
+    unsigned first;
+    unsigned last;
+    unsigned rank;
+    unsigned length;
 } subtree;
 
 typedef struct compiler {
-    const ev_gene *genes;
-    subtree subtrees[EV_PROGRAM_MAX_NODES];
-    ev_instruction *next;
+    ev_instruction steps[EV_PROGRAM_MAX_NODES]; /* by gene */
+    unsigned after[EV_PROGRAM_MAX_NODES];
+    unsigned at; /* the gene in hand */
 } compiler;
 
 /* For the accumulator as the left operand, then as the right. */
@@ -35,122 +42,116 @@ static const uint8_t opcodes[EV_OPERATOR_COUNT][2] = {
     [EV_OP_TANH] = {EV_STEP_TANH},
 };
 
-static subtree join(subtree left, subtree right) {
-    bool saves = left.size > 1 && right.size > 1 && left.slots == right.slots;
-    int deeper = left.slots > right.slots ? left.slots : right.slots;
-    return (subtree){(uint8_t)(left.size + right.size + 1), (uint8_t)(deeper + saves)};
+static inline ev_instruction step_of(unsigned opcode, unsigned slot, uint32_t operand) {
+    return (ev_instruction){
+        .opcode = (uint8_t)opcode, .slot = (uint8_t)slot, .feature = operand, .scale = 1};
 }
 
-static bool measure(compiler *state, size_t length, size_t features) {
-    subtree *subtrees = state->subtrees;
-    size_t pending = 0;
-    for (size_t at = 0; at < length; at++) {
-        ev_gene gene = state->genes[at];
-        unsigned arity = ev_op_arity(gene.op);
-        if (arity > pending || gene.op > EV_OP_FEATURE ||
-            ((gene.op == EV_OP_FEATURE) & (gene.feature >= features))) {
-            return false;
-        }
-        pending = pending + 1 - arity;
-        if (arity == 0) {
-            subtrees[at] = (subtree){1, 0};
-        } else if (arity == 1) {
-            subtrees[at] = (subtree){(uint8_t)(subtrees[at - 1].size + 1), subtrees[at - 1].slots};
-        } else {
-            subtrees[at] = join(subtrees[at - 1 - subtrees[at - 1].size], subtrees[at - 1]);
-        }
-    }
-    return pending == 1;
-}
-
-static ev_instruction *emit(compiler *state, unsigned opcode, unsigned slot) {
-    *state->next = (ev_instruction){.opcode = (uint8_t)opcode, .slot = (uint8_t)slot, .scale = 1};
-    return state->next++;
-}
-
-static void emit_with_leaf(compiler *state, unsigned first_opcode, unsigned slot, ev_gene leaf) {
-    unsigned kind = leaf.op == EV_OP_FEATURE ? WITH_FEATURE : WITH_CONSTANT;
-    emit(state, first_opcode + kind, slot)->feature = leaf.feature;
+static inline void append(compiler *state, subtree *tree, ev_instruction step) {
+    state->steps[state->at] = step;
+    state->after[tree->last] = state->at;
+    tree->last = state->at;
+    tree->length++;
 }
 
 /* Constants are never combined with each other, which could round differently from the formula. */
-static void multiply_by(compiler *state, float factor) {
-    ev_instruction *last = state->next - 1;
-    if (last->affine && factor != -1) {
-        last = emit(state, EV_STEP_KEEP, 0);
+static inline void multiply_by(compiler *state, subtree *tree, float factor) {
+    if (state->steps[tree->last].affine && factor != -1) {
+        append(state, tree, step_of(EV_STEP_KEEP, 0, 0));
     }
+    ev_instruction *last = &state->steps[tree->last];
     last->affine = true;
     last->scale *= factor;
     last->shift = -last->shift;
 }
 
-static void add(compiler *state, float term) {
-    ev_instruction *last = state->next - 1;
-    if (last->shift != 0) {
-        last = emit(state, EV_STEP_KEEP, 0);
+static inline void add(compiler *state, subtree *tree, float term) {
+    if (state->steps[tree->last].shift != 0) {
+        append(state, tree, step_of(EV_STEP_KEEP, 0, 0));
     }
-    last->affine = true;
-    last->shift = term;
+    state->steps[tree->last].affine = true;
+    state->steps[tree->last].shift = term;
 }
 
-static void combine_with_leaf(compiler *state, unsigned first_opcode, ev_gene leaf) {
-    if (leaf.op == EV_OP_FEATURE || first_opcode > EV_STEP_MUL_FEATURE) {
-        emit_with_leaf(state, first_opcode, 0, leaf);
-    } else if (first_opcode == EV_STEP_MUL_FEATURE) {
-        multiply_by(state, leaf.constant);
-    } else if (first_opcode == EV_STEP_SUB_FROM_FEATURE) {
-        multiply_by(state, -1);
-        add(state, leaf.constant);
-    } else {
-        add(state, first_opcode == EV_STEP_SUB_FEATURE ? -leaf.constant : leaf.constant);
-    }
-}
-
-/* Orders operands: the deeper first, and a feature before a constant. */
-static unsigned urgency(const compiler *state, size_t at) {
-    subtree tree = state->subtrees[at];
-    return 2U * tree.slots + 2U * (tree.size > 1) + (state->genes[at].op == EV_OP_FEATURE);
-}
-
-/* Leaves the subtree's value in the accumulator, whose old value goes to `save_in`. */
-static void emit_subtree(compiler *state, size_t at, unsigned save_in) {
-    ev_gene gene = state->genes[at];
-    if (gene.op >= EV_OPERATOR_COUNT) {
-        bool saves = save_in != NO_SLOT;
-        emit_with_leaf(state, saves ? EV_STEP_PUSH_FEATURE : EV_STEP_LOAD_FEATURE,
-                       saves ? save_in : 0, gene);
+static inline void fold_constant(compiler *state, subtree *tree, unsigned opcode, float constant) {
+    if (opcode == EV_STEP_MUL_FEATURE) {
+        multiply_by(state, tree, constant);
         return;
     }
-    size_t right = at - 1;
-    if (ev_op_arity(gene.op) == 1) {
-        emit_subtree(state, right, save_in);
-        if (gene.op == EV_OP_NEG) {
-            multiply_by(state, -1);
-        } else {
-            emit(state, opcodes[gene.op][0], 0);
+    if (opcode == EV_STEP_SUB_FROM_FEATURE) {
+        multiply_by(state, tree, -1);
+    }
+    add(state, tree, opcode == EV_STEP_SUB_FEATURE ? -constant : constant);
+}
+
+static inline subtree combine(compiler *state, uint32_t op, const subtree operands[2]) {
+    bool right_first = operands[1].rank > operands[0].rank;
+    subtree tree = operands[right_first];
+    subtree second = operands[!right_first];
+    ev_instruction *start = &state->steps[second.first];
+    unsigned opcode = opcodes[op][right_first];
+    if (second.rank >= TREE) {
+        unsigned slot = second.rank - TREE;
+        start->opcode += EV_STEP_PUSH_FEATURE - EV_STEP_LOAD_FEATURE;
+        start->slot = (uint8_t)slot;
+        state->after[tree.last] = second.first;
+        tree = (subtree){tree.first, second.last, tree.rank + (tree.rank == second.rank),
+                         tree.length + second.length};
+        append(state, &tree, step_of(opcodes[op][!right_first] + WITH_SAVED, slot, 0));
+    } else if ((second.rank == FEATURE) | (opcode > EV_STEP_MUL_FEATURE)) {
+        unsigned kind = second.rank == FEATURE ? WITH_FEATURE : WITH_CONSTANT;
+        append(state, &tree, step_of(opcode + kind, 0, start->feature));
+    } else {
+        fold_constant(state, &tree, opcode, start->constant);
+    }
+    return tree;
+}
+
+/* False if the program is malformed. */
+static bool link_steps(compiler *state, ev_program program, size_t features, subtree *whole) {
+    subtree pending[EV_PROGRAM_MAX_NODES];
+    size_t count = 0;
+    for (size_t at = 0; at < program.length; at++) {
+        ev_gene gene = program.genes[at];
+        unsigned arity = ev_op_arity(gene.op);
+        bool is_feature = gene.op == EV_OP_FEATURE;
+        if (arity > count || gene.op > EV_OP_FEATURE || (is_feature & (gene.feature >= features))) {
+            return false;
         }
-        return;
+        state->at = (unsigned)at;
+        count -= arity;
+        subtree *top = &pending[count++];
+        if (arity == 0) {
+            state->steps[at] = step_of(EV_STEP_LOAD_CONSTANT - is_feature, 0, gene.feature);
+            *top = (subtree){state->at, state->at, CONSTANT + is_feature, 1};
+            continue;
+        }
+        if (arity == 2) {
+            *top = combine(state, gene.op, top);
+        } else if (gene.op == EV_OP_NEG) {
+            multiply_by(state, top, -1);
+        } else {
+            append(state, top, step_of(opcodes[gene.op][0], 0, 0));
+        }
+        top->rank = top->rank > TREE ? top->rank : TREE;
     }
-    size_t left = right - state->subtrees[right].size;
-    bool right_first = urgency(state, right) > urgency(state, left);
-    size_t second = right_first ? left : right;
-    emit_subtree(state, right_first ? right : left, save_in);
-    if (state->subtrees[second].size == 1) {
-        combine_with_leaf(state, opcodes[gene.op][right_first], state->genes[second]);
-    } else {
-        unsigned slot = state->subtrees[second].slots;
-        emit_subtree(state, second, slot);
-        emit(state, opcodes[gene.op][!right_first] + WITH_SAVED, slot);
+    if (count == 1) {
+        *whole = pending[0];
+        state->after[whole->last] = 0;
     }
+    return count == 1;
 }
 
 size_t ev_machine_compile(ev_program program, size_t features, ev_instruction *code,
                           ev_error *error) {
-    compiler state = {.genes = program.genes, .next = code};
-    if (program.length > EV_PROGRAM_MAX_NODES || !measure(&state, program.length, features)) {
+    compiler state;
+    subtree whole;
+    if (program.length > EV_PROGRAM_MAX_NODES || !link_steps(&state, program, features, &whole)) {
         ev_error_set(error, EV_ERR_INTERNAL, "a malformed program reached the kernels");
         return 0;
     }
-    emit_subtree(&state, program.length - 1, NO_SLOT);
-    return (size_t)(state.next - code);
+    for (size_t index = 0, at = whole.first; index < whole.length; index++, at = state.after[at]) {
+        code[index] = state.steps[at];
+    }
+    return whole.length;
 }
