@@ -37,40 +37,46 @@ uint32_t list_parts(const ev_sides &sides, unsigned side, tile_part *parts) {
 
 constexpr size_t histogram_bytes = EV_AUC_BINS * sizeof(uint32_t);
 
-size_t warps_in_sweep(const ev_cuda_stream *stream) {
-    return ev_min_size(sweep_warps, size_t(stream->shared_bytes) / histogram_bytes);
+/* A short sweep gains more from small blocks, which start and end apart, than from sharing. */
+size_t warps_in_sweep(const ev_cuda_stream *stream, size_t programs, size_t parts) {
+    constexpr size_t short_sweep = 400000;
+    return ev_min_size(programs * parts < short_sweep ? sweep_warps / 4 : sweep_warps,
+                       size_t(stream->shared_bytes) / histogram_bytes);
 }
 
-/* Lists every side's parts, and divides them among the blocks. Returns the number of runs. */
-uint32_t plan_sweep(const ev_cuda_stream *stream, const ev_sides &sides, size_t programs,
-                    tile_part *parts, part_run *runs) {
-    /* Enough blocks that the last to finish keep few multiprocessors waiting. */
-    constexpr size_t blocks_each = 16;
+/* Lists every side's parts, and divides them among the blocks. */
+sweep_plan plan_sweep(const ev_cuda_stream *stream, const ev_sides &sides, size_t programs,
+                      tile_part *parts, part_run *runs) {
+    /* Enough work that the last blocks to finish keep few multiprocessors waiting. */
+    constexpr size_t warps_each = size_t{16} * sweep_warps;
     constexpr size_t most_parts = 32;
     uint32_t starts[EV_PAIRS_MAX_CLASSES + 1] = {};
     for (unsigned side = 0; side < sides.count; side++) {
         starts[side + 1] = starts[side] + list_parts(sides, side, parts + starts[side]);
     }
-    size_t pieces = groups_of(warps_in_sweep(stream), programs) * starts[sides.count];
+    size_t warps = warps_in_sweep(stream, programs, starts[sides.count]);
+    size_t pieces = groups_of(warps, programs) * warps * starts[sides.count];
     auto length = uint32_t(
-        ev_min_size(most_parts, groups_of(blocks_each * size_t(stream->multiprocessors), pieces)));
+        ev_min_size(most_parts, groups_of(warps_each * size_t(stream->multiprocessors), pieces)));
     uint32_t count = 0;
     for (unsigned side = 0; side < sides.count; side++) {
         for (uint32_t first = starts[side]; first < starts[side + 1]; first += length) {
             runs[count++] = {first, std::min(first + length, starts[side + 1]), side};
         }
     }
-    return count;
+    return {count, uint32_t(warps)};
 }
 
 template <typename Collector>
 bool launch_sweep(ev_cuda_stream *stream, const auc_work &work, ev_error *error) {
-    size_t warps = warps_in_sweep(stream);
-    launch_shape shape{groups_of(warps, work.programs) * work.run_count, warps * warp_lanes,
+    size_t warps = work.plan.warps;
+    launch_shape shape{groups_of(warps, work.programs) * work.plan.runs, warps * warp_lanes,
                        warps * histogram_bytes};
+    /* The same for every call, since streams set it while others launch. */
+    size_t most_shared = ev_min_size(sweep_warps * histogram_bytes, size_t(stream->shared_bytes));
     return EV_CUDA(cudaFuncSetAttribute(sweep<Collector>,
                                         cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                        int(shape.shared_bytes)),
+                                        int(most_shared)),
                    error) &&
            launch(stream, sweep<Collector>, shape, error, work);
 }
@@ -130,8 +136,8 @@ bool score_batch(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &s
     char *host = stream->pinned;
     char *gpu = stream->scratch;
     std::copy_n(sides.probes, EV_AUC_PROBES, picks.in(host));
-    uint32_t run_count = plan_sweep(stream, sides, count, parts.in(host), runs.in(host));
-    auc_work work{rows.tiles,     parts.in(gpu),   runs.in(gpu),          run_count,
+    sweep_plan plan = plan_sweep(stream, sides, count, parts.in(host), runs.in(host));
+    auc_work work{rows.tiles,     parts.in(gpu),   runs.in(gpu),          plan,
                   sides.count,    uint32_t(count), batch.entries.in(gpu), batch.code.in(gpu),
                   totals.in(gpu), counts.in(gpu)};
     bool queued =

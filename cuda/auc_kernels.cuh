@@ -33,6 +33,11 @@ struct alignas(16) part_run {
     uint32_t side;
 };
 
+struct sweep_plan {
+    uint32_t runs;
+    uint32_t warps; /* in a block */
+};
+
 /* Starts as zeros. */
 struct program_totals {
     ev_binning binning;
@@ -44,7 +49,7 @@ struct auc_work {
     tiled_rows rows;
     const tile_part *parts;
     const part_run *runs;
-    uint32_t run_count;
+    sweep_plan plan;
     uint32_t sides;
     uint32_t programs;
     const program_entry *entries;
@@ -59,6 +64,7 @@ struct auc_work {
 
 /* More warps hide more latency and share more columns, which is worth having only 64 registers. */
 constexpr unsigned sweep_warps = 32;
+constexpr unsigned tiles_between_waits = 4;
 constexpr unsigned small_block_warps = 4;
 
 __device__ inline unsigned program_of_warp(unsigned block) {
@@ -207,9 +213,9 @@ struct fine_collector : histogram_collector {
     }
 };
 
-/* A block runs its programs over some tiles of one side. Its warps move from tile to tile together,
- * so that most columns come from the first-level cache, and neighbouring blocks take the same
- * tiles, so that the rest come from the second. */
+/* A block runs its programs over some tiles of one side. Its warps stay within a few tiles of each
+ * other, so that most columns come from the first-level cache, and neighbouring blocks take the
+ * same tiles, so that the rest come from the second. */
 template <typename Collector>
 __global__ void __launch_bounds__(sweep_warps *warp_lanes) sweep(auc_work work) {
     extern __shared__ uint4 histograms[];
@@ -222,7 +228,8 @@ __global__ void __launch_bounds__(sweep_warps *warp_lanes) sweep(auc_work work) 
     program_entry entry = work.entries[program];
     Collector collector(work.totals[program],
                         reinterpret_cast<uint32_t *>(histograms) + warp_index() * EV_AUC_BINS);
-    for (const tile_part *part = work.parts + run.first; part < work.parts + run.end; part++) {
+    for (uint32_t at = run.first; at < run.end; at++) {
+        const tile_part *part = work.parts + at;
         bool whole = part->rows == tile_rows;
         auto outputs =
             interpret<lane_rows>(work.code + entry.first, entry.length, work.rows.tile(part->tile));
@@ -232,7 +239,9 @@ __global__ void __launch_bounds__(sweep_warps *warp_lanes) sweep(auc_work work) 
             unsigned mask = part->lane_mask();
             collector.take(outputs.at, [=](unsigned row) { return (mask >> row & 1U) != 0; });
         }
-        __syncthreads();
+        if ((at - run.first) % tiles_between_waits == tiles_between_waits - 1) {
+            __syncthreads();
+        }
     }
     if (wanted == program) {
         collector.hand_in(work.totals[program], work.histogram(program, run.side));

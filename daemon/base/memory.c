@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 void *ev_allocate(size_t count, size_t item_size, ev_error *error) {
     size_t bytes = 0;
@@ -18,6 +19,15 @@ void *ev_allocate(size_t count, size_t item_size, ev_error *error) {
                      "the server could not allocate %zu items of %zu bytes", count, item_size);
     }
     return items;
+}
+
+void ev_prefer_huge_pages(void *block, size_t bytes) {
+    const size_t huge_page = (size_t)2 << 20U;
+    size_t skipped = -(uintptr_t)block % huge_page;
+    if (bytes >= skipped + huge_page) {
+        (void)madvise((char *)block + skipped, (bytes - skipped) / huge_page * huge_page,
+                      MADV_HUGEPAGE);
+    }
 }
 
 void *ev_duplicate(const void *items, size_t count, size_t item_size, ev_error *error) {

@@ -3,16 +3,24 @@
 #include "cpu/gp.h"
 #include "cpu/vector.h"
 #include "evolvd/memory.h"
+#include "evolvd/parallel.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 typedef uint32_t histogram[EV_AUC_BINS]; /* from the lowest outputs up */
 
-typedef struct candidate {
-    histogram *counts; /* one for each side */
-    ev_binning binning;
+/* What is known of one program's outputs on some rows. */
+typedef struct tally {
+    histogram *counts; /* one for each side, from `first_side` on */
+    unsigned first_side;
     float low;
     float high;
+} tally;
+
+typedef struct candidate {
+    tally all_rows;
+    ev_binning binning;
     ev_code code;
 } candidate;
 
@@ -89,14 +97,10 @@ EV_INLINE ev_ints paper_ranks(ev_floats outputs, ev_binning binning) {
     return __builtin_convertvector(ev_min(ev_max(place, ev_splat(0)), ev_splat(last)), ev_ints);
 }
 
-typedef void tile_visitor(const ev_auc_problem *problem, const tile_runs *part,
-                          const float *outputs, candidate *program);
-
-static void count_tile(const ev_auc_problem *problem, const tile_runs *part, const float *outputs,
-                       candidate *program) {
+static void count_tile(const tile_runs *part, const float *outputs, ev_auc_method method,
+                       ev_binning binning, const tally *seen) {
     _Alignas(64) int32_t ranks[EV_TILE_ROWS];
-    ev_binning binning = program->binning;
-    bool fine = problem->method == EV_AUC_FINE;
+    bool fine = method == EV_AUC_FINE;
     for (size_t row = 0; row < part->tile.rows; row += EV_LANES) {
         ev_floats values = ev_load(outputs + row);
         ev_store_ints(ranks + row,
@@ -104,7 +108,7 @@ static void count_tile(const ev_auc_problem *problem, const tile_runs *part, con
     }
     for (const ev_row_run *run = part->first; run < part->end; run++) {
         ev_row_run rows = within_tile(part, run);
-        uint32_t *counts = program->counts[rows.side];
+        uint32_t *counts = seen->counts[rows.side - seen->first_side];
 #pragma GCC unroll 4
         for (size_t row = rows.first; row < rows.end; row++) {
             /* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): a tile covers its runs' rows */
@@ -113,70 +117,154 @@ static void count_tile(const ev_auc_problem *problem, const tile_runs *part, con
     }
 }
 
-static void widen_range(const ev_auc_problem *problem, const tile_runs *part, const float *outputs,
-                        candidate *program) {
-    (void)problem;
+static void widen_range(const tile_runs *part, const float *outputs, tally *seen) {
     for (const ev_row_run *run = part->first; run < part->end; run++) {
         ev_row_run rows = within_tile(part, run);
         for (size_t row = rows.first; row < rows.end; row++) {
             float output = outputs[row];
-            if (output < program->low && output >= -FLT_MAX) {
-                program->low = output;
+            if (output < seen->low && output >= -FLT_MAX) {
+                seen->low = output;
             }
-            if (output > program->high && output <= FLT_MAX) {
-                program->high = output;
+            if (output > seen->high && output <= FLT_MAX) {
+                seen->high = output;
             }
         }
     }
 }
 
-static void visit_tiles(const ev_auc_problem *problem, candidate *programs, size_t count,
-                        tile_visitor *visit) {
+/* One pass of a group's programs over all rows, which threads take a span at a time. */
+typedef struct pass {
+    const ev_auc_problem *problem;
+    candidate *programs;
+    size_t count;
+    bool finds_range; /* instead of counting */
+    pthread_mutex_t merging;
+} pass;
+
+/* Moves `part` on to the runs that have rows from its first row up to `end_row`. */
+static void find_runs(const ev_sides *sides, size_t end_row, tile_runs *part) {
+    const ev_row_run *runs_end = sides->runs + sides->run_count;
+    while (part->first < runs_end && part->first->end <= part->first_row) {
+        part->first++;
+    }
+    while (part->end < runs_end && part->end->first < end_row) {
+        part->end++;
+    }
+}
+
+static void visit_tiles(const pass *over, size_t first_row, size_t end_row, tally *tallies) {
+    const ev_auc_problem *problem = over->problem;
     const ev_feature_matrix *matrix = &problem->rows->matrix;
-    const ev_row_run *runs_end = problem->sides.runs + problem->sides.run_count;
     tile_runs part = {.first = problem->sides.runs, .end = problem->sides.runs};
     _Alignas(64) float outputs[EV_TILE_ROWS];
-    for (; part.first_row < matrix->rows; part.first_row += EV_TILE_ROWS) {
-        size_t end_row = part.first_row + EV_TILE_ROWS;
-        while (part.first < runs_end && part.first->end <= part.first_row) {
-            part.first++;
-        }
-        while (part.end < runs_end && part.end->first < end_row) {
-            part.end++;
-        }
-        part.tile = end_row > matrix->rows
+    unsigned mode = ev_flush_subnormals();
+    for (part.first_row = first_row; part.first_row < end_row; part.first_row += EV_TILE_ROWS) {
+        find_runs(&problem->sides, part.first_row + EV_TILE_ROWS, &part);
+        part.tile = part.first_row + EV_TILE_ROWS > matrix->rows
                         ? problem->rows->tail
                         : (ev_tile){matrix->values + part.first_row, matrix->rows, EV_TILE_ROWS};
-        for (size_t index = 0; index < count && part.first < part.end; index++) {
-            EV_SIMD(ev_interpret)(&programs[index].code, part.tile, outputs);
-            visit(problem, &part, outputs, &programs[index]);
+        for (size_t index = 0; index < over->count && part.first < part.end; index++) {
+            const candidate *program = &over->programs[index];
+            EV_SIMD(ev_interpret)(&program->code, part.tile, outputs);
+            if (over->finds_range) {
+                widen_range(&part, outputs, &tallies[index]);
+            } else {
+                count_tile(&part, outputs, problem->method, program->binning, &tallies[index]);
+            }
+        }
+    }
+    ev_restore_subnormals(mode);
+}
+
+static void merge(const tally *part, size_t sides, tally *whole) {
+    whole->low = fminf(whole->low, part->low);
+    whole->high = fmaxf(whole->high, part->high);
+    for (size_t side = 0; side < sides; side++) {
+        uint32_t *restrict to = whole->counts[part->first_side + side];
+        for (size_t rank = 0; rank < EV_AUC_BINS; rank++) {
+            to[rank] += part->counts[side][rank];
         }
     }
 }
 
-static void find_bins(const ev_auc_problem *problem, candidate *programs, size_t count) {
-    if (problem->method == EV_AUC_PAPER) {
-        visit_tiles(problem, programs, count, widen_range);
+/* The number of sides from the lowest to the highest that has rows in the span. */
+static size_t sides_within(const ev_sides *sides, size_t first_row, size_t end_row,
+                           unsigned *lowest) {
+    tile_runs span = {.first_row = first_row, .first = sides->runs, .end = sides->runs};
+    find_runs(sides, end_row, &span);
+    unsigned end = 0;
+    *lowest = sides->count;
+    for (const ev_row_run *run = span.first; run < span.end; run++) {
+        *lowest = run->side < *lowest ? run->side : *lowest;
+        end = run->side >= end ? run->side + 1 : end;
     }
-    for (candidate *program = programs; program < programs + count; program++) {
-        program->binning = problem->method == EV_AUC_PAPER
-                               ? ev_paper_binning(program->low, program->high)
-                               : probe_binning(&program->code, problem->probes);
-    }
+    return end > *lowest ? end - *lowest : 0;
 }
 
-static void compare_sides(const ev_sides *sides, const candidate *program, double *aucs) {
+/* A span counts into histograms of its own, unless it is the only one. */
+static bool visit_span(void *context, size_t span, ev_error *error) {
+    pass *over = context;
+    size_t rows = over->problem->rows->matrix.rows;
+    size_t count = over->count;
+    size_t first_row = span * EV_SPAN_ROWS;
+    size_t end_row = ev_min_size(first_row + EV_SPAN_ROWS, rows);
+    bool alone = rows <= EV_SPAN_ROWS;
+    unsigned lowest = 0;
+    size_t sides = alone || over->finds_range
+                       ? 0
+                       : sides_within(&over->problem->sides, first_row, end_row, &lowest);
+    histogram *counts = ev_allocate(count * sides, sizeof *counts, error);
+    if (!counts) {
+        return false;
+    }
+    tally tallies[EV_MOST_GROUP_PROGRAMS];
+    for (size_t index = 0; index < count; index++) {
+        tallies[index] = alone ? over->programs[index].all_rows
+                               : (tally){counts + index * sides, lowest, INFINITY, -INFINITY};
+    }
+    visit_tiles(over, first_row, end_row, tallies);
+    pthread_mutex_lock(&over->merging);
+    for (size_t index = 0; index < count; index++) {
+        merge(&tallies[index], sides, &over->programs[index].all_rows);
+    }
+    pthread_mutex_unlock(&over->merging);
+    free(counts);
+    return true;
+}
+
+static bool visit_rows(const ev_auc_problem *problem, candidate *programs, size_t count,
+                       bool finds_range, ev_error *error) {
+    pass over = {problem, programs, count, finds_range, PTHREAD_MUTEX_INITIALIZER};
+    return ev_parallel_for(ev_span_count(problem->rows->matrix.rows), visit_span, &over, error);
+}
+
+static bool find_bins(const ev_auc_problem *problem, candidate *programs, size_t count,
+                      ev_error *error) {
+    bool paper = problem->method == EV_AUC_PAPER;
+    if (paper && !visit_rows(problem, programs, count, true, error)) {
+        return false;
+    }
+    unsigned mode = ev_flush_subnormals();
+    for (candidate *program = programs; program < programs + count; program++) {
+        program->binning = paper ? ev_paper_binning(program->all_rows.low, program->all_rows.high)
+                                 : probe_binning(&program->code, problem->probes);
+    }
+    ev_restore_subnormals(mode);
+    return true;
+}
+
+static void compare_sides(const ev_sides *sides, const tally *seen, double *aucs) {
     uint64_t half_wins[EV_PAIRS_MAX_CLASSES * (EV_PAIRS_MAX_CLASSES - 1) / 2];
     for (size_t low = 0; low + 1 < sides->count; low++) {
         histogram beaten; /* the half wins of one row in each bin */
         for (uint32_t rank = 0, below = 0; rank < EV_AUC_BINS; rank++) {
-            beaten[rank] = 2 * below + program->counts[low][rank];
-            below += program->counts[low][rank];
+            beaten[rank] = 2 * below + seen->counts[low][rank];
+            below += seen->counts[low][rank];
         }
         for (size_t high = low + 1; high < sides->count; high++) {
             uint64_t sum = 0;
             for (size_t rank = 0; rank < EV_AUC_BINS; rank++) {
-                sum += (uint64_t)program->counts[high][rank] * beaten[rank];
+                sum += (uint64_t)seen->counts[high][rank] * beaten[rank];
             }
             half_wins[ev_pair_count(high) + low] = sum;
         }
@@ -191,20 +279,14 @@ bool EV_SIMD(ev_cpu_auc)(const ev_auc_problem *problem, const ev_program *progra
     histogram *counts = ev_allocate(count * sides, sizeof *counts, error);
     bool ok = group && counts;
     for (size_t index = 0; ok && index < count; index++) {
-        group[index].counts = counts + index * sides;
-        group[index].low = INFINITY;
-        group[index].high = -INFINITY;
+        group[index].all_rows = (tally){counts + index * sides, 0, INFINITY, -INFINITY};
         ok = ev_code_compile(programs[index], problem->rows->matrix.features, &group[index].code,
                              error);
     }
-    if (ok) {
-        unsigned mode = ev_flush_subnormals();
-        find_bins(problem, group, count);
-        visit_tiles(problem, group, count, count_tile);
-        ev_restore_subnormals(mode);
-        for (size_t index = 0; index < count; index++) {
-            compare_sides(&problem->sides, &group[index], aucs + index * ev_pair_count(sides));
-        }
+    ok = ok && find_bins(problem, group, count, error) &&
+         visit_rows(problem, group, count, false, error);
+    for (size_t index = 0; ok && index < count; index++) {
+        compare_sides(&problem->sides, &group[index].all_rows, aucs + index * ev_pair_count(sides));
     }
     free(counts);
     free(group);

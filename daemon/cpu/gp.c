@@ -94,21 +94,26 @@ static bool score_auc_group(void *context, size_t group, ev_error *error) {
                                     error);
 }
 
-/* A group's programs share each tile while it is in the cache, which pays on large matrices. The
- * size is rounded up, or a few programs left over would cost every thread another turn. */
-static size_t auc_group_size(const ev_feature_matrix *matrix, size_t programs) {
+/* A group's programs share each tile while it is in the cache, which pays on large matrices. Groups
+ * are smaller where their spans would be too few to keep every thread busy to the end. */
+static size_t auc_group_size(const ev_auc_problem *problem, size_t programs) {
+    const ev_feature_matrix *matrix = &problem->rows->matrix;
     const size_t cached_values = 1U << 17U;
-    size_t largest = matrix->rows * matrix->features > cached_values ? 32 : 2;
-    size_t threads = ev_parallel_threads();
-    size_t turns = ev_max_size(2, (programs + threads * largest - 1) / (threads * largest));
-    return ev_max_size(1, (programs + threads * turns - 1) / (threads * turns));
+    const size_t most_histograms = 1280;
+    const size_t turns = 4;
+    if (matrix->rows * matrix->features <= cached_values) {
+        return 2;
+    }
+    size_t largest = ev_min_size(EV_MOST_GROUP_PROGRAMS, most_histograms / problem->sides.count);
+    size_t even = programs * ev_span_count(matrix->rows) / (turns * ev_parallel_threads());
+    return ev_max_size(1, ev_min_size(largest, even));
 }
 
 static bool score_auc_groups(auc_call *call, ev_error *error) {
     const ev_feature_matrix *matrix = &call->problem.rows->matrix;
     float *probes = gather(matrix, call->problem.sides.probes, EV_AUC_PROBES, error);
     call->problem.probes = (ev_tile){probes, EV_AUC_PROBES, EV_AUC_PROBES};
-    call->group_size = auc_group_size(matrix, call->count);
+    call->group_size = auc_group_size(&call->problem, call->count);
     size_t groups = (call->count + call->group_size - 1) / call->group_size;
     bool ok = probes && ev_parallel_for(groups, score_auc_group, call, error);
     free(probes);

@@ -1,5 +1,5 @@
 /* The CPU's side of gp_kernels.h: gp.c holds the data and shares out the programs, and the two
- * kernels here score a few of them on the calling thread. */
+ * kernels here score a group of them. */
 #ifndef EVOLVD_CPU_GP_H
 #define EVOLVD_CPU_GP_H
 
@@ -28,6 +28,13 @@ typedef struct ev_auc_problem {
     ev_auc_method method;
     ev_tile probes;
 } ev_auc_problem;
+
+/* Idle threads help a group by taking spans of its rows. */
+enum { EV_MOST_GROUP_PROGRAMS = 128, EV_SPAN_ROWS = 8 * EV_TILE_ROWS };
+
+static inline size_t ev_span_count(size_t rows) {
+    return (rows + EV_SPAN_ROWS - 1) / EV_SPAN_ROWS;
+}
 
 typedef bool ev_auc_kernel(const ev_auc_problem *problem, const ev_program *programs, size_t count,
                            double *aucs, ev_error *error);

@@ -14,6 +14,9 @@ extern "C" {
 void *ev_allocate(size_t count, size_t item_size, ev_error *error);
 #define EV_NEW(type, count, error) ((type *)ev_allocate(count, sizeof(type), error))
 
+/* For a large new block that will be filled: it then takes fewer faults and address lookups. */
+void ev_prefer_huge_pages(void *block, size_t bytes);
+
 /* An owned copy of `count` items. */
 void *ev_duplicate(const void *items, size_t count, size_t item_size, ev_error *error);
 char *ev_duplicate_text(const char *text, ev_error *error);

@@ -48,6 +48,7 @@ ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_exam
     rows->matrix = (ev_feature_matrix){values, count, features->count, starts, class_count};
     bool ok = starts && values && rows->source_rows;
     if (ok) {
+        ev_prefer_huge_pages(values, ev_search_rows_bytes(rows));
         ev_group_by_class(examples->labels, picks, count, class_count, starts, rows->source_rows);
         shuffle_within_classes(rows, seed);
     }

@@ -78,7 +78,8 @@ TEST(every_row_counts_once_whatever_the_class_sizes) {
     backend *on = backend_or_skip();
     static const size_t sizes[][6] = {{1, 1, 0, 0, 0, 0},           {0, 3, 0, 1, 2, 0},
                                       {31, 33, 1, 64, 0, 127},      {511, 1, 512, 1, 1023, 2},
-                                      {1024, 1024, 0, 512, 0, 512}, {5, 2600, 1, 1500, 700, 3}};
+                                      {1024, 1024, 0, 512, 0, 512}, {5, 2600, 1, 1500, 700, 3},
+                                      {8192, 9000, 2, 8000, 40, 1}};
     static const int8_t sides[][6] = {{1, -1, 1, -1, 1, -1}, {-1, -1, 1, -1, -1, -1},
                                       {0, 1, 0, 0, -1, 1},   {1, 0, -1, 0, 1, -1},
                                       {1, 1, 1, 1, 1, 1},    {0, 0, 0, 0, 0, 0}};
@@ -97,6 +98,27 @@ TEST(every_row_counts_once_whatever_the_class_sizes) {
         rows_free(&rows);
     }
     population_free(&programs);
+}
+
+/* The GPU uses larger blocks for such a call, and the CPU several groups, each with many spans. */
+TEST(a_large_call_gives_what_small_ones_do) {
+    backend *on = backend_or_skip();
+    bool on_gpu = on->device.kind == EV_DEVICE_CUDA;
+    size_t class_rows = on_gpu ? 110001 : 17001;
+    labelled_rows rows = rows_draw((size_t[]){class_rows, class_rows}, 2, 5, 0.5);
+    population programs = mixed_population(on_gpu ? 1000 : 140, 5);
+    double *together = aucs_of(on, &rows, second_class, EV_AUC_FINE, &programs);
+    population few = programs;
+    few.count = 3;
+    for (size_t first = 0; first + few.count <= programs.count; first += programs.count / 4 - 1) {
+        few.programs = programs.programs + first;
+        double *apart = aucs_of(on, &rows, second_class, EV_AUC_FINE, &few);
+        assert_memory_equal(apart, together + first, few.count * sizeof *apart);
+        free(apart);
+    }
+    free(together);
+    population_free(&programs);
+    rows_free(&rows);
 }
 
 TEST(random_programs_on_many_classes) {
@@ -168,6 +190,7 @@ int run_auc_tests(void) {
         cmocka_unit_test(known_answers_ties_and_constants),
         cmocka_unit_test(what_is_not_a_number_is_lowest_and_infinity_highest),
         cmocka_unit_test(every_row_counts_once_whatever_the_class_sizes),
+        cmocka_unit_test(a_large_call_gives_what_small_ones_do),
         cmocka_unit_test(random_programs_on_many_classes),
         cmocka_unit_test(a_ratio_is_within_half_a_percent_at_any_scale),
         cmocka_unit_test(a_rare_class_and_a_mostly_constant_output_keep_their_detail),

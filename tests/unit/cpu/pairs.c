@@ -44,11 +44,9 @@ static void assert_pairs(backend *on, const labelled_rows *rows, ev_auc_method m
 /* Small whole numbers get a bin each, so a single row that is lost or in the wrong class shows. */
 TEST(every_pair_of_classes_is_exact_on_whole_numbers) {
     backend *on = backend_or_skip();
-    static const size_t sizes[][5] = {{1, 1, 0, 0, 0},
-                                      {0, 0, 7, 0, 0},
-                                      {31, 33, 0, 1, 127},
-                                      {511, 1, 512, 1023, 2},
-                                      {5, 2600, 1, 0, 700}};
+    static const size_t sizes[][5] = {{1, 1, 0, 0, 0},      {0, 0, 7, 0, 0},
+                                      {31, 33, 0, 1, 127},  {511, 1, 512, 1023, 2},
+                                      {5, 2600, 1, 0, 700}, {8190, 3, 0, 17000, 900}};
     population programs = population_with_room(3);
     population_add(&programs, "x0");
     population_add(&programs, "x1 x2 sub");

@@ -167,6 +167,7 @@ labelled_rows rows_draw(const size_t *class_sizes, size_t class_count, size_t fe
     }
     size_t rows = starts[class_count];
     float *values = must_allocate(rows * features, sizeof *values);
+    ev_prefer_huge_pages(values, rows * features * sizeof *values);
     row_drawing drawing = {{{values, rows, features, starts, class_count}, values}, separation};
     ev_error never;
     (void)ev_parallel_for(features, draw_column, &drawing, &never);
