@@ -4,41 +4,80 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_IN_MEMORY = 256 * 1024 };
+enum {
+    ALWAYS_IN_MEMORY = 16 * 1024,
+    MAX_IN_MEMORY = 256 * 1024,
+    MAX_UNUSED_BODY = 16 * 1024,
+};
+
+static bool takes_body(const ev_call *call) {
+    return call->route &&
+           (strcmp(call->route->method, "POST") == 0 || strcmp(call->route->method, "PUT") == 0);
+}
+
+size_t ev_body_limit(const ev_call *call) {
+    /* Otherwise anyone could fill the disk by way of a probe. */
+    return takes_body(call) ? call->api->settings.max_body_bytes : MAX_UNUSED_BODY;
+}
 
 static bool within_limit(const ev_call *call, uint64_t size, ev_error *error) {
-    size_t limit = call->api->settings.max_body_bytes;
+    size_t limit = ev_body_limit(call);
     if (size <= limit) {
         return true;
     }
     ev_error_set(error, EV_ERR_TOO_LARGE, "the body is over the limit of %zu bytes", limit);
-    ev_error_hint(error, "gzip the table, or raise the daemon's --max-body-bytes");
+    ev_error_hint(error, takes_body(call) ? "gzip the table, or raise the daemon's --max-body-bytes"
+                                          : "this route takes no body");
     return false;
 }
 
+static uint64_t announced_size(const ev_call *call) {
+    const char *length = ev_call_header(call, "Content-Length");
+    return length ? strtoull(length, NULL, 10) : 0;
+}
+
+bool ev_body_is_announced(const ev_call *call) {
+    return announced_size(call) > 0 || ev_call_header(call, "Transfer-Encoding");
+}
+
 bool ev_body_expect(const ev_call *call, ev_error *error) {
-    const char *length =
-        MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, "Content-Length");
-    return !length || within_limit(call, strtoull(length, NULL, 10), error);
+    /* A proxy might go by one and the library by the other, and so disagree on the next request. */
+    if (ev_call_header(call, "Content-Length") && ev_call_header(call, "Transfer-Encoding")) {
+        return EV_FAIL(error, EV_ERR_MALFORMED,
+                       "a request cannot have both Content-Length and Transfer-Encoding");
+    }
+    uint64_t size = announced_size(call);
+    return within_limit(call, size, error) &&
+           (size <= MAX_IN_MEMORY || ev_room_expect(call->api, size, error));
+}
+
+static bool stays_in_memory(ev_call *call, size_t more) {
+    return call->received <= ALWAYS_IN_MEMORY || (!call->spool && call->received <= MAX_IN_MEMORY &&
+                                                  ev_room_in_memory(call->api, &call->room, more));
+}
+
+static bool spool(ev_call *call, ev_bytes piece, ev_error *error) {
+    return ev_room_on_disk(call->api, &call->room, piece.size, error) &&
+           ev_draft_write(call->spool, piece, error);
 }
 
 bool ev_body_append(ev_call *call, ev_bytes piece, ev_error *error) {
     if (!within_limit(call, call->received, error)) {
         return false;
     }
-    if (call->received <= MAX_IN_MEMORY) {
+    if (stays_in_memory(call, piece.size)) {
         ev_buffer_append(&call->small_body, piece.data, piece.size);
         return ev_buffer_check(&call->small_body, error);
     }
     if (!call->spool) {
+        ev_room_release(call->api, &call->room);
         call->spool = ev_draft_open(call->api->store, error);
-        if (!call->spool ||
-            !ev_draft_write(call->spool, ev_buffer_bytes(&call->small_body), error)) {
+        if (!call->spool || !spool(call, ev_buffer_bytes(&call->small_body), error)) {
             return false;
         }
         ev_buffer_free(&call->small_body);
     }
-    return ev_draft_write(call->spool, piece, error);
+    return spool(call, piece, error);
 }
 
 bool ev_body_complete(ev_call *call, ev_error *error) {
@@ -55,6 +94,7 @@ void ev_body_free(ev_call *call) {
     ev_unmap(&call->mapped_spool);
     ev_draft_close(call->spool);
     ev_buffer_free(&call->small_body);
+    ev_room_release(call->api, &call->room);
     call->spool = NULL;
     call->body = (ev_bytes){0};
 }
@@ -83,6 +123,9 @@ json_t *ev_body_json(const ev_call *call, ev_error *error) {
         ev_error_set(error, EV_ERR_TOO_LARGE, "the body is over the limit of %zu bytes for JSON",
                      limit);
         ev_error_hint(error, "send a large table as CSV");
+        return NULL;
+    }
+    if (!ev_json_check_shape(call->api, call->body, error)) {
         return NULL;
     }
     json_error_t fault;

@@ -13,6 +13,13 @@
 #include <stdatomic.h>
 
 typedef struct ev_call ev_call;
+typedef struct ev_peer ev_peer;
+typedef struct ev_peers ev_peers;
+
+/* Bytes that are charged to the daemon's budgets. */
+typedef struct ev_room {
+    size_t held, spooled;
+} ev_room;
 
 /* Sets the call's reply, or fails with the error that is to be its reply. */
 typedef bool ev_handler(ev_call *call, ev_error *error);
@@ -51,6 +58,8 @@ typedef enum ev_call_state {
 struct ev_call {
     ev_api *api;
     struct MHD_Connection *connection;
+    ev_peer *peer;
+    bool closes; /* the connection, after the reply */
     ev_call_state state;
     const ev_route *route;
     char *path;       /* cut into segments */
@@ -63,6 +72,7 @@ struct ev_call {
     const char *allowed_origin; /* the foreign page that may read the reply, or NULL */
 
     uint64_t received;
+    ev_room room;
     ev_buffer small_body;
     ev_draft *spool;
     ev_bytes mapped_spool;
@@ -72,7 +82,9 @@ struct ev_call {
     char allow[32];
     unsigned status;
     struct MHD_Response *response;
-    ev_id job; /* if set, the reply is this job, once it ends or the deadline passes */
+    bool for_spreadsheet;
+    bool paced; /* the reply is large, and its reader must keep up */
+    ev_id job;  /* if set, the reply is this job, once it ends or the deadline passes */
     double deadline;
     int socket;
 
@@ -87,7 +99,8 @@ struct ev_api {
     ev_sched *sched;
     struct MHD_Daemon *server;
     char address[96];
-    atomic_size_t open_calls;
+    ev_peers *peers;
+    atomic_size_t open_calls, pending_calls, held_bytes, spooled_bytes;
     uv_async_t doorbell;
     uv_timer_t alarm;
     double next_roll_call;
@@ -101,10 +114,18 @@ struct ev_api {
     atomic_bool draining; /* set under the lock */
     ev_call *slow;        /* on their way to the pool, newest first */
     ev_call *waiting;
+    size_t waiting_count;
 };
 
 static inline const char *ev_call_header(const ev_call *call, const char *name) {
     return MHD_lookup_connection_value(call->connection, MHD_HEADER_KIND, name);
+}
+
+/* For the API's handles, whose `data` is set once they are open. */
+static inline void ev_close_if_opened(uv_handle_t *handle) {
+    if (handle->data) {
+        uv_close(handle, NULL);
+    }
 }
 
 /* listen.c */
@@ -143,8 +164,24 @@ bool ev_fields_merge(json_t *fields, json_t *body, ev_error *error);
 /* Moves the overrides out of `fields`, and returns them checked. */
 json_t *ev_fields_take_overrides(json_t *fields, ev_error *error);
 
+/* room.c */
+
+/* Each adds `size` to `room`, which is to be released even after a failure. */
+bool ev_room_in_memory(ev_api *api, ev_room *room, size_t size);
+bool ev_room_on_disk(ev_api *api, ev_room *room, size_t size, ev_error *error);
+/* Whether `size` would fit on disk now. It reserves nothing, so that announcing costs no one. */
+bool ev_room_expect(const ev_api *api, uint64_t size, ev_error *error);
+void ev_room_release(ev_api *api, ev_room *room);
+
+/* json_shape.c */
+
+bool ev_json_check_shape(const ev_api *api, ev_bytes json, ev_error *error);
+
 /* body.c */
 
+size_t ev_body_limit(const ev_call *call);
+/* Whether the headers say that a body follows. */
+bool ev_body_is_announced(const ev_call *call);
 bool ev_body_expect(const ev_call *call, ev_error *error);
 bool ev_body_append(ev_call *call, ev_bytes piece, ev_error *error);
 /* Sets the call's `body`. */
@@ -159,6 +196,7 @@ json_t *ev_body_json(const ev_call *call, ev_error *error);
 /* What a request carries besides JSON: the query's and the form's fields, and its tables. */
 typedef struct ev_form {
     json_t *fields;
+    size_t field_bytes;
     ev_bytes tables[EV_TABLE_ROLES]; /* `data` is NULL for one that was not sent */
 } ev_form;
 
@@ -173,9 +211,26 @@ bool ev_form_read_table(const ev_call *call, ev_form *form, ev_error *error);
 bool ev_deferred_open(ev_api *api, uv_loop_t *loop, ev_error *error);
 /* Runs the call's handler on this thread. */
 void ev_call_handle(ev_call *call);
-/* Each returns whether it has suspended the connection. */
+/* Each returns whether it has suspended the connection. If there is no room to, it may set the
+ * call's error. */
 bool ev_call_offload(ev_call *call);
 bool ev_call_wait(ev_call *call);
+
+/* download.c */
+
+/* Takes over the buffer's contents. With `may_spool`, they go to disk if memory's budget is spent.
+ */
+struct MHD_Response *ev_download_text(const ev_call *call, ev_buffer *text, bool may_spool,
+                                      ev_error *error);
+/* Takes over `file`, the mapping in which `text` lies. */
+struct MHD_Response *ev_download_mapped(const ev_call *call, ev_bytes file, ev_bytes text,
+                                        ev_error *error);
+
+/* spreadsheet.c */
+
+/* Moves a cell of CSV and its separator to `out`, such that a spreadsheet takes it for no formula.
+ */
+void ev_spreadsheet_take_cell(ev_bytes *csv, ev_buffer *out);
 
 /* reply.c */
 
@@ -193,8 +248,8 @@ bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes te
 bool ev_reply_nothing(ev_call *call, ev_error *error);
 /* Adds to the reply that has been set. It replaces a default, such as Content-Security-Policy. */
 bool ev_reply_header(ev_call *call, const char *name, const char *value, ev_error *error);
-/* The format that the client asks for. */
-bool ev_reply_format(const ev_call *call, ev_format *format, ev_error *error);
+/* The format that the client asks for. Sets `for_spreadsheet`, which a CSV reply then obeys. */
+bool ev_reply_format(ev_call *call, ev_format *format, ev_error *error);
 enum MHD_Result ev_reply_send(ev_call *call);
 
 /* The handlers, and what they share. */

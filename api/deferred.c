@@ -3,14 +3,15 @@
  * A connection is suspended and listed in one turn at the lock, so whoever takes it off the list
  * may resume it. None is suspended once draining has begun, since the server cannot stop with any.
  */
-#include "call.h"
 #include "evolvd/parallel.h"
+#include "peers.h"
 
 #include <math.h>
 #include <poll.h>
 #include <string.h>
 
 static const double roll_call_seconds = 1;
+static const double seconds_per_waiter = 2e-5;
 
 void ev_call_handle(ev_call *call) {
     if (call->error.code) {
@@ -33,6 +34,7 @@ static void handle_in_pool(uv_work_t *work) {
 static void after_pool(uv_work_t *work, int status) {
     (void)status;
     const ev_call *call = work->data;
+    call->api->pending_calls--;
     MHD_resume_connection(call->connection);
 }
 
@@ -61,6 +63,7 @@ static double resume_waiting(ev_api *api, const char *job, double now) {
         ev_call *call = *link;
         if (call->deadline <= now || (job && strcmp(call->job.text, job) == 0)) {
             *link = call->next;
+            api->waiting_count--;
             MHD_resume_connection(call->connection);
         } else {
             earliest = fmin(earliest, call->deadline);
@@ -121,12 +124,37 @@ static void suspend_onto(ev_call **list, ev_call *call) {
 bool ev_call_offload(ev_call *call) {
     ev_api *api = call->api;
     pthread_mutex_lock(&api->lock);
-    bool accepted = !api->draining;
+    bool full = api->pending_calls >= api->settings.max_pending_requests;
+    bool accepted = !api->draining && !full;
     if (accepted) {
+        api->pending_calls++;
         suspend_onto(&api->slow, call);
+    } else if (full) {
+        ev_error_set(&call->error, EV_ERR_BUSY, "%zu slow requests are already pending",
+                     api->settings.max_pending_requests);
+        ev_error_hint(&call->error, "try again, or raise the daemon's --max-pending-requests");
     }
     pthread_mutex_unlock(&api->lock);
     return accepted;
+}
+
+/* Under the lock. A quarter of the connections is kept for those who would end the jobs. */
+static bool has_room_to_wait(ev_call *call) {
+    ev_api *api = call->api;
+    size_t most = api->settings.max_connections * 3 / 4;
+    double now = ev_clock_seconds();
+    /* Some may have left. Asking costs a system call each, so a crowd is not asked every time. */
+    double last_roll_call = api->next_roll_call - roll_call_seconds;
+    if (api->waiting_count >= most && now - last_roll_call >= (double)most * seconds_per_waiter) {
+        call_roll(api, now);
+        (void)resume_waiting(api, NULL, now);
+    }
+    /* What a POST did is done, so it gets the job as it stands. */
+    if (api->waiting_count >= most && strcmp(call->route->method, "GET") == 0) {
+        ev_error_set(&call->error, EV_ERR_BUSY, "%zu clients are already waiting for jobs", most);
+        ev_error_hint(&call->error, "ask without wait, or raise the daemon's --max-connections");
+    }
+    return api->waiting_count < most;
 }
 
 bool ev_call_wait(ev_call *call) {
@@ -141,8 +169,10 @@ bool ev_call_wait(ev_call *call) {
     pthread_mutex_lock(&api->lock);
     ev_error ignored; /* the reply will meet it again */
     json_t *job = ev_job_view(api, call->job.text, &ignored);
-    bool waits = !api->draining && json_is_false(json_object_get(job, "done"));
+    bool waits =
+        !api->draining && json_is_false(json_object_get(job, "done")) && has_room_to_wait(call);
     if (waits) {
+        api->waiting_count++;
         suspend_onto(&api->waiting, call);
     }
     pthread_mutex_unlock(&api->lock);
@@ -165,7 +195,6 @@ void ev_api_drain(ev_api *api) {
     pthread_mutex_unlock(&api->lock);
     uv_close((uv_handle_t *)&api->doorbell, NULL);
     uv_close((uv_handle_t *)&api->alarm, NULL);
-    if (api->hangup.data) {
-        uv_close((uv_handle_t *)&api->hangup, NULL);
-    }
+    ev_close_if_opened((uv_handle_t *)&api->hangup);
+    ev_peers_stop(api);
 }

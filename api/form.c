@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_PARTS = 256, MAX_HEADER = 1024 };
+enum { MAX_PARTS = 256, MAX_HEADER = 1024, MAX_FIELD_BYTES = 4 * 1024 * 1024 };
 
 typedef struct part {
     char name[MAX_HEADER];
@@ -91,6 +91,7 @@ static size_t table_role(const part *field) {
 }
 
 static bool add_part(const ev_call *call, const part *field, ev_form *form, ev_error *error) {
+    size_t limit = ev_min_size(call->api->settings.max_json_bytes, MAX_FIELD_BYTES);
     size_t role = table_role(field);
     if (role < EV_TABLE_ROLES && !form->tables[role].data) {
         form->tables[role] = field->content;
@@ -103,10 +104,12 @@ static bool add_part(const ev_call *call, const part *field, ev_form *form, ev_e
         ev_error_set(error, EV_ERR_UNKNOWN_FIELD, "the form cannot have a file named \"%s\"",
                      field->name);
         ev_error_hint(error, "did you mean \"data\"? Send the table with -F data=@table.csv");
-    } else if (field->content.size > call->api->settings.max_json_bytes) {
-        ev_error_set(error, EV_ERR_TOO_LARGE, "the form's field %s is over the limit of %zu bytes",
-                     field->name, call->api->settings.max_json_bytes);
-    } else {
+    } else if (form->field_bytes + field->content.size > limit) {
+        ev_error_set(error, EV_ERR_TOO_LARGE,
+                     "with %s, the form's fields are over the limit of %zu bytes", field->name,
+                     limit);
+    } else if (ev_json_check_shape(call->api, field->content, error)) {
+        form->field_bytes += field->content.size;
         return ev_fields_add(form->fields, field->name, field->content, error);
     }
     ev_error_field(error, "%s", field->name);
@@ -132,7 +135,7 @@ static bool read_parts(const ev_call *call, ev_form *form, ev_error *error) {
             return malformed("ends before its last boundary", error);
         }
         if (count == MAX_PARTS) {
-            return malformed("has too many parts", error);
+            return EV_FAIL(error, EV_ERR_TOO_LARGE, "the form has more than %d parts", MAX_PARTS);
         }
         if (!read_part(text, &field, error) || !add_part(call, &field, form, error)) {
             return false;

@@ -1,11 +1,12 @@
 #include "evolvd/log.h"
 #include "guard.h"
+#include "peers.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { STREAM_BLOCK = 64 * 1024 };
+enum { LARGE_REPLY = 64 * 1024 };
 
 bool ev_reply_header(ev_call *call, const char *name, const char *value, ev_error *error) {
     return MHD_add_response_header(call->response, name, value) == MHD_YES ||
@@ -19,6 +20,7 @@ static bool set_response(ev_call *call, unsigned status, struct MHD_Response *re
     }
     call->status = status;
     call->response = response;
+    call->paced = false;
     return response || EV_OUT_OF_MEMORY(error);
 }
 
@@ -28,22 +30,40 @@ static bool add_type(ev_call *call, ev_format format, ev_error *error) {
                            error);
 }
 
+/* `response` is NULL if `error` is already set. */
+static bool set_download(ev_call *call, unsigned status, struct MHD_Response *response,
+                         ev_error *error) {
+    call->paced = response && set_response(call, status, response, error);
+    return call->paced;
+}
+
+/* Takes over the buffer's contents if it succeeds. */
+static bool set_small_text(ev_call *call, unsigned status, ev_buffer *text, ev_error *error) {
+    bool ok = set_response(
+        call, status,
+        MHD_create_response_from_buffer(text->size, text->data, MHD_RESPMEM_MUST_FREE), error);
+    if (ok) {
+        *text = (ev_buffer){0};
+    }
+    return ok;
+}
+
 bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
                    ev_error *error) {
     /* So that a shell's prompt starts on its own line. */
     if (text->size > 0 && text->data[text->size - 1] != '\n') {
         ev_buffer_append(text, "\n", 1);
     }
-    if (!ev_buffer_check(text, error) ||
-        !set_response(
-            call, status,
-            MHD_create_response_from_buffer(text->size, text->data, MHD_RESPMEM_MUST_FREE),
-            error)) {
-        ev_buffer_free(text);
-        return false;
+    bool ok = ev_buffer_check(text, error);
+    if (ok && (text->size > LARGE_REPLY || call->for_spreadsheet)) {
+        /* The reply that names a new item is never traded for a refusal. */
+        bool may_spool = status == MHD_HTTP_OK;
+        ok = set_download(call, status, ev_download_text(call, text, may_spool, error), error);
+    } else if (ok) {
+        ok = set_small_text(call, status, text, error);
     }
-    *text = (ev_buffer){0};
-    return add_type(call, format, error);
+    ev_buffer_free(text);
+    return ok && add_type(call, format, error);
 }
 
 bool ev_reply_json(ev_call *call, unsigned status, json_t *value, ev_error *error) {
@@ -71,40 +91,10 @@ bool ev_reply_item(ev_call *call, unsigned status, json_t *value, const char *fo
     return ok;
 }
 
-typedef struct stream {
-    ev_bytes file;
-    ev_bytes text;
-} stream;
-
-static ssize_t read_stream(void *context, uint64_t position, char *out, size_t room) {
-    const stream *source = context;
-    size_t size = ev_min_size(room, source->text.size - position);
-    memcpy(out, (const char *)source->text.data + position, size);
-    return size > 0 ? (ssize_t)size : MHD_CONTENT_READER_END_OF_STREAM;
-}
-
-static void close_stream(void *context) {
-    stream *source = context;
-    ev_unmap(&source->file);
-    free(source);
-}
-
 bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
                      ev_error *error) {
-    stream *source = EV_NEW(stream, 1, error);
-    if (!source) {
-        ev_unmap(&file);
-        return false;
-    }
-    *source = (stream){file, text};
-    if (!set_response(call, MHD_HTTP_OK,
-                      MHD_create_response_from_callback(text.size, STREAM_BLOCK, read_stream,
-                                                        source, close_stream),
-                      error)) {
-        close_stream(source);
-        return false;
-    }
-    return add_type(call, format, error);
+    return set_download(call, MHD_HTTP_OK, ev_download_mapped(call, file, text, error), error) &&
+           add_type(call, format, error);
 }
 
 bool ev_reply_nothing(ev_call *call, ev_error *error) {
@@ -112,13 +102,16 @@ bool ev_reply_nothing(ev_call *call, ev_error *error) {
                         MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), error);
 }
 
-bool ev_reply_format(const ev_call *call, ev_format *format, ev_error *error) {
-    static const char *const names[] = {[EV_FORMAT_JSON] = "json", [EV_FORMAT_CSV] = "csv", NULL};
+bool ev_reply_format(ev_call *call, ev_format *format, ev_error *error) {
+    enum { SPREADSHEET = EV_FORMAT_CSV + 1 };
+    static const char *const names[] = {
+        [EV_FORMAT_JSON] = "json", [EV_FORMAT_CSV] = "csv", [SPREADSHEET] = "spreadsheet", NULL};
     const char *csv = call->accept ? strcasestr(call->accept, "text/csv") : NULL;
     const char *json = call->accept ? strcasestr(call->accept, "application/json") : NULL;
     size_t chosen = csv && (!json || csv < json) ? EV_FORMAT_CSV : EV_FORMAT_JSON;
     bool ok = ev_query_choice(call, "format", names, &chosen, error);
-    *format = chosen == EV_FORMAT_CSV ? EV_FORMAT_CSV : EV_FORMAT_JSON;
+    call->for_spreadsheet = chosen == SPREADSHEET;
+    *format = chosen == EV_FORMAT_CSV || call->for_spreadsheet ? EV_FORMAT_CSV : EV_FORMAT_JSON;
     return ok;
 }
 
@@ -139,6 +132,7 @@ static bool add_remedy(ev_call *call, ev_error *error) {
 }
 
 static bool reply_error(ev_call *call, ev_error *second) {
+    call->for_spreadsheet = false;
     ev_error_code code = call->error.code;
     unsigned status = ev_error_http_status(code);
     if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR && code != EV_ERR_UNAVAILABLE &&
@@ -152,8 +146,12 @@ static bool reply_error(ev_call *call, ev_error *second) {
 enum MHD_Result ev_reply_send(ev_call *call) {
     /* With no memory even for the error, all that is left is to close the connection. */
     ev_error second;
-    if ((call->error.code && !reply_error(call, &second)) || !ev_reply_add_safety(call, &second)) {
+    if ((call->error.code && !reply_error(call, &second)) || !ev_reply_add_safety(call, &second) ||
+        (call->closes && !ev_reply_header(call, "Connection", "close", &second))) {
         return MHD_NO;
+    }
+    if (call->paced) {
+        ev_peer_set_turn(call->peer, EV_TURN_CLIENT);
     }
     return MHD_queue_response(call->connection, call->status, call->response);
 }

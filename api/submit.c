@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { MAX_KEY_LENGTH = 255 };
+enum { MAX_KEY_LENGTH = 255, MAX_REQUEST_BYTES = 2 * 1024 * 1024 };
 
 typedef struct submission {
     ev_form form;
@@ -112,6 +112,13 @@ static bool check_prediction(ev_api *api, const json_t *request, const ev_source
     return ok;
 }
 
+/* A queued job keeps its request in memory, and every view of the job repeats it. */
+static bool check_size(const json_t *given, ev_error *error) {
+    return json_dumpb(given, NULL, 0, JSON_COMPACT) <= MAX_REQUEST_BYTES ||
+           EV_FAIL(error, EV_ERR_TOO_LARGE, "the request is over %d bytes, not counting its tables",
+                   MAX_REQUEST_BYTES);
+}
+
 static bool check_request(ev_api *api, submission *job, ev_error *error) {
     job->request = ev_request_parse(job->given, error);
     ev_request_tables tables = {0};
@@ -141,7 +148,8 @@ static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
                          .uploads = job->uploads,
                          .upload_count = job->upload_count,
                          .datasets = datasets,
-                         .model = ev_member_text(job->request, "model")};
+                         .model = ev_member_text(job->request, "model"),
+                         .max_queued = call->api->settings.max_queued_jobs};
     ok = ok && ev_sched_submit(call->api->sched, &stored, &call->job, error);
     json_decref(datasets);
     return ok;
@@ -157,8 +165,9 @@ bool ev_post_job(ev_call *call, ev_error *error) {
     submission job = {0};
     call->status = MHD_HTTP_ACCEPTED;
     bool ok = ev_call_read_wait(call, error) && check_key(call->idempotency_key, error) &&
-              read_given(call, &job, error) && take_uploads(call, &job, error) &&
-              check_request(call->api, &job, error) && enqueue(call, &job, error);
+              read_given(call, &job, error) && check_size(job.given, error) &&
+              take_uploads(call, &job, error) && check_request(call->api, &job, error) &&
+              enqueue(call, &job, error);
     for (size_t i = 0; i < job.upload_count; i++) {
         ev_upload_free(&job.uploads[i]);
     }

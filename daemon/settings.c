@@ -54,10 +54,16 @@ static const setting settings_table[] = {
     {"max-body-bytes", BYTES, AT(api.max_body_bytes), "8G", 1024, 1e15,
      "The largest request body; takes K, M or G"},
     {"max-json-bytes", BYTES, AT(api.max_json_bytes), "16M", 1024, 1e15, "The largest JSON body"},
-    {"max-connections", COUNT, AT(api.max_connections), "1000", 8, 1000000,
+    {"max-spool-bytes", BYTES, AT(api.max_spool_bytes), "32G", 1024, 1e15,
+     "Disk for all transfers in progress; never less than one largest body"},
+    {"max-queued-jobs", COUNT, AT(api.max_queued_jobs), "100000", 1, 1e9,
+     "Jobs that may wait in the queue"},
+    {"max-pending-requests", COUNT, AT(api.max_pending_requests), "1024", 1, 1000000,
+     "Slow requests that may be running or waiting for a thread"},
+    {"max-connections", COUNT, AT(api.max_connections), "4096", 8, 1000000,
      "Connections that may be open at once, waiting ones included"},
     {"idle-seconds", COUNT, AT(api.idle_seconds), "120", 1, 86400,
-     "A connection that is silent for this long is closed, unless it waits for a job"},
+     "How far a client may fall behind in sending or reading before it is cut off"},
 };
 
 enum { SETTING_COUNT = EV_COUNT_OF(settings_table), MAX_NAME = 64 };

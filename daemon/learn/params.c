@@ -16,6 +16,8 @@ static const char *const type_names[] = {
     [EV_PARAM_OBJECT] = "object",         [EV_PARAM_OBJECTS] = "objects",
     [EV_PARAM_ROWS] = "share_or_dataset", [EV_PARAM_WEIGHTS] = "weights"};
 
+enum { MAX_STRING_BYTES = 64 * 1024, MAX_LIST_ITEMS = 100000 };
+
 static size_t choice_count(const ev_param *param) {
     size_t count = 0;
     while (param->choices && param->choices[count]) {
@@ -236,10 +238,26 @@ static json_t *respelled(const ev_param *param, const json_t *value) {
                                         : json_deep_copy(value);
 }
 
+static bool is_modest(const json_t *value) {
+    bool modest =
+        json_string_length(value) <= MAX_STRING_BYTES && json_array_size(value) <= MAX_LIST_ITEMS;
+    for (size_t i = 0; modest && i < json_array_size(value); i++) {
+        modest = is_modest(json_array_get(value, i));
+    }
+    return modest;
+}
+
 static json_t *settle(ev_param_table table, const ev_param *param, const json_t *value,
                       ev_error *error) {
     if (!value && param->fallback) {
         return ev_json_checked(default_of(param), error);
+    }
+    if (!is_modest(value)) {
+        ev_error_set(error, EV_ERR_INVALID,
+                     "%s%s is too long: a string may have %d bytes, and a list %d items",
+                     table.prefix, param->name, MAX_STRING_BYTES, MAX_LIST_ITEMS);
+        ev_error_field(error, "%s%s", table.prefix, param->name);
+        return NULL;
     }
     json_t *settled = value ? ev_json_checked(respelled(param, value), error) : NULL;
     bool ok = settled && suits(param, settled);

@@ -35,9 +35,22 @@ static bool insert_input(sqlite3 *db, const char *job, ev_collection collection,
                       error);
 }
 
+static bool queue_has_room(sqlite3 *db, size_t most, ev_error *error) {
+    json_t *row = ev_sql_row(
+        db, (ev_sql){.text = "SELECT count(*) AS queued FROM jobs WHERE state = 'queued'"}, error);
+    bool ok = row != NULL;
+    if (ok && (size_t)json_integer_value(json_object_get(row, "queued")) >= most) {
+        ok = EV_FAIL(error, EV_ERR_QUEUE_FULL, "%zu jobs are already queued", most);
+        ev_error_hint(error, "try again later, or raise the daemon's --max-queued-jobs");
+    }
+    json_decref(row);
+    return ok;
+}
+
 static bool insert_job(ev_store *store, const ev_new_job *job, ev_id *id, ev_error *error) {
     sqlite3 *db = store->writer.db;
-    bool ok = ev_id_draw(EV_JOBS, id, error) &&
+    bool ok = (job->max_queued == 0 || queue_has_room(db, job->max_queued, error)) &&
+              ev_id_draw(EV_JOBS, id, error) &&
               ev_sql_run(db,
                          SQL("INSERT INTO jobs (id, kind, request, idempotency_key, "
                              "fingerprint) VALUES (?, ?, ?, ?, ?)",

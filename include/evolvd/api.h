@@ -13,6 +13,9 @@ typedef struct ev_api_settings {
     bool allow_anonymous;
     size_t max_body_bytes;
     size_t max_json_bytes;
+    size_t max_spool_bytes;
+    size_t max_queued_jobs;
+    size_t max_pending_requests;
     size_t max_connections;
     size_t idle_seconds;
     int listener; /* a socket that already listens there, or 0 */

@@ -121,6 +121,7 @@ typedef struct ev_new_job {
     size_t upload_count;
     const json_t *datasets; /* the ids of all that the job reads, uploads included */
     const char *model;      /* the model it reads, or NULL */
+    size_t max_queued;      /* EV_ERR_QUEUE_FULL if so many are queued already; 0 for no limit */
 } ev_new_job;
 
 /* Gives an earlier job's id, with `*created` false, if that has the same key and fingerprint;

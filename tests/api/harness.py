@@ -182,6 +182,11 @@ class Daemon(Client):
     def log(self) -> str:
         return self.log_path.read_text(errors="replace")
 
+    def memory(self, field: str = "VmRSS") -> int:
+        """Bytes, from the process's status; VmHWM is the peak."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) * 1024
+
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
