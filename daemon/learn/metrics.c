@@ -87,24 +87,35 @@ double ev_log_loss(const ev_scored_rows *scored) {
     return value_of(loss);
 }
 
+/* A power of two near the largest value. In this unit, squares neither overflow nor vanish. */
+static double target_unit(const ev_scored_rows *scored) {
+    double largest = 0;
+    for (size_t row = 0; row < scored->rows; row++) {
+        largest = fmax(largest, fmax(fabs(scored->targets[row]), fabs(scored->outputs[row])));
+    }
+    return largest > 0 ? ldexp(1, ilogb(largest)) : 1;
+}
+
 double ev_rmse(const ev_scored_rows *scored) {
+    double unit = target_unit(scored);
     weighted_mean squares = {0};
     for (size_t row = 0; row < scored->rows; row++) {
-        double miss = scored->outputs[row] - scored->targets[row];
+        double miss = (scored->outputs[row] - scored->targets[row]) / unit;
         add(&squares, miss * miss, ev_scored_weight(scored, row));
     }
-    return sqrt(value_of(squares));
+    return sqrt(value_of(squares)) * unit;
 }
 
 /* Measured from the first target, so that equal targets give exactly zero. */
-static double target_variance(const ev_scored_rows *scored) {
+static double target_variance(const ev_scored_rows *scored, double unit) {
     weighted_mean centre = {0};
     weighted_mean squares = {0};
     for (size_t row = 0; row < scored->rows; row++) {
-        add(&centre, scored->targets[row] - scored->targets[0], ev_scored_weight(scored, row));
+        add(&centre, (scored->targets[row] - scored->targets[0]) / unit,
+            ev_scored_weight(scored, row));
     }
     for (size_t row = 0; row < scored->rows; row++) {
-        double deviation = scored->targets[row] - scored->targets[0] - value_of(centre);
+        double deviation = (scored->targets[row] - scored->targets[0]) / unit - value_of(centre);
         add(&squares, deviation * deviation, ev_scored_weight(scored, row));
     }
     return value_of(squares);
@@ -112,7 +123,8 @@ static double target_variance(const ev_scored_rows *scored) {
 
 static json_t *regression_metrics(const ev_scored_rows *scored, ev_error *error) {
     double rmse = ev_rmse(scored);
-    double r2 = 1 - rmse * rmse / target_variance(scored);
+    double unit = target_unit(scored);
+    double r2 = 1 - (rmse / unit) * (rmse / unit) / target_variance(scored, unit);
     return ev_json_checked(
         json_pack("{so so}", "rmse", ev_json_number(rmse), "r2", ev_json_number(r2)), error);
 }

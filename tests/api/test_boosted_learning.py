@@ -49,14 +49,13 @@ def test_a_regression_is_as_good_in_any_unit(daemon, origin, unit):
 
 
 @pytest.mark.parametrize("units", [(1e200, 1e-200), (1e-200, 1e200)])
-def test_scales_that_no_formula_can_join_fail_the_job(daemon, units):
+def test_columns_of_opposite_extreme_scales_are_joined(daemon, units):
     def law(x, _):
         return {"x0": x[0] * units[0], "x1": x[1] * units[1], "y": abs(x[0] + x[1]) > 1}
 
     dataset = daemon.upload(to_csv(draw(400, law, 2)))
-    job = daemon.wait(daemon.submit(dataset=dataset, target="y", params={"max_terms": 2}))
-    assert job["state"] == "failed"
-    assert "rescale" in job["error"]["message"]
+    job = daemon.train(dataset=dataset, target="y", test=0.25, params={"max_terms": 2})
+    assert job["result"]["metrics"]["test"]["accuracy"] > 0.95
 
 
 def test_a_power_law_is_written_with_logarithms(daemon):

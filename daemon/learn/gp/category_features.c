@@ -52,8 +52,16 @@ static tally *commonest_first(const int32_t *keys, size_t rows, size_t key_count
     return tallies;
 }
 
-static double answer(const ev_examples *examples, size_t row, int32_t label) {
-    return examples->labels ? examples->labels[row] == label : examples->targets[row];
+static double answer(const ev_examples *examples, size_t row, int32_t label, double factor) {
+    return examples->labels ? examples->labels[row] == label : examples->targets[row] * factor;
+}
+
+static double target_factor(const ev_examples *examples) {
+    double largest = 0;
+    for (size_t row = 0; examples->targets && row < examples->inputs->rows; row++) {
+        largest = fmax(largest, fabs(examples->targets[row]));
+    }
+    return ev_taming_factor(largest);
 }
 
 /* Scores each level by its squared distance from the mean in standard errors. */
@@ -62,13 +70,14 @@ static level_effects score_levels(ev_column_source source, int32_t label, tally 
     const ev_examples *examples = source.examples;
     const int32_t *codes = examples->inputs->columns[source.column].codes;
     size_t rows = examples->inputs->rows;
+    double factor = target_factor(examples);
     double mean = 0;
     for (size_t row = 0; row < rows; row++) {
-        mean += answer(examples, row, label) / (double)rows;
+        mean += answer(examples, row, label, factor) / (double)rows;
     }
     double variance = 0;
     for (size_t row = 0; row < rows; row++) {
-        double gap = answer(examples, row, label) - mean;
+        double gap = answer(examples, row, label, factor) - mean;
         variance += gap * gap / (double)rows;
         if (codes[row] >= 0 && (size_t)codes[row] < count) {
             levels[codes[row]].rows++;

@@ -15,6 +15,10 @@ bool ev_number_features(ev_column_source source, ev_feature_options options, dou
 bool ev_category_features(ev_column_source source, size_t lookup_entries, ev_buffer *list,
                           ev_error *error);
 
+/* 1, or for a spread whose powers could overflow or vanish, a power of ten that brings it near 1.
+ */
+double ev_taming_factor(double spread);
+
 /* Takes over the feature's formula, finds its scale, and appends it unless it is constant. */
 bool ev_feature_add(ev_feature feature, ev_formula_inputs inputs, ev_buffer *list, ev_error *error);
 

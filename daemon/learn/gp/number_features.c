@@ -13,6 +13,7 @@ static const double tail_share = 0.005; /* at each end; it does not count toward
 static const double far_spreads = 12;   /* from the centre, to count as an outlier */
 static const double skewed = 1.5;
 static const double wide_ratio = 2.5;
+static const double tame_digits = 20; /* a spread may be this many powers of ten from 1 */
 
 /* A column's core leaves out its lowest and highest value, however common, and then has longer
  * tails pulled in. It is a feature if the whole column's spread dwarfs it by this factor. */
@@ -172,9 +173,17 @@ static bool add_logarithm(ev_node leaf, const profile *shape, ev_formula_inputs 
     return ev_feature_add(feature, inputs, list, error);
 }
 
-/* Cuts the column at `reach` from `middle`, on each side where it goes far beyond. */
-static bool add_cut(ev_node leaf, const profile *shape, double middle, double reach,
+double ev_taming_factor(double spread) {
+    double digits = spread > 0 ? round(log10(spread)) : 0;
+    return fabs(digits) > tame_digits ? ev_round_digits(pow(10, -fmin(fmax(digits, -307), 307)), 1)
+                                      : 1;
+}
+
+/* Cuts the column at so many `spreads` from the mean, on each side where it goes far beyond. */
+static bool add_cut(ev_node leaf, const profile *shape, moments bulk, double spreads,
                     ev_formula_inputs inputs, ev_buffer *list, ev_error *error) {
+    double middle = bulk.mean;
+    double reach = spreads * bulk.deviation;
     ev_feature feature = {0};
     ev_formula_push(&feature.formula, leaf);
     if (!shape->indicator && shape->lowest < middle - 2 * reach) {
@@ -182,6 +191,10 @@ static bool add_cut(ev_node leaf, const profile *shape, double middle, double re
     }
     if (!shape->indicator && shape->highest > middle + 2 * reach) {
         apply_constant(&feature.formula, EV_OP_MIN, round_beside(middle + reach, reach));
+    }
+    double factor = ev_taming_factor(bulk.deviation);
+    if (factor != 1) {
+        apply_constant(&feature.formula, EV_OP_MUL, factor);
     }
     return ev_feature_add(feature, inputs, list, error);
 }
@@ -218,9 +231,7 @@ bool ev_number_features(ev_column_source source, ev_feature_options options, dou
         options.logarithms && !shape.indicator && (is_skewed || (options.ratios && is_wide));
     bool needs_core =
         shape.core.deviation > 0 && shape.whole.deviation > dwarfing * shape.core.deviation;
-    return add_cut(leaf, &shape, shape.whole.mean, far_spreads * shape.whole.deviation, inputs,
-                   list, error) &&
-           (!needs_core || add_cut(leaf, &shape, shape.core.mean,
-                                   core_spreads * shape.core.deviation, inputs, list, error)) &&
+    return add_cut(leaf, &shape, shape.whole, far_spreads, inputs, list, error) &&
+           (!needs_core || add_cut(leaf, &shape, shape.core, core_spreads, inputs, list, error)) &&
            (!needs_logarithm || add_logarithm(leaf, &shape, inputs, list, error));
 }
