@@ -1,13 +1,15 @@
 #include "call.h"
 #include "evolvd/parallel.h"
-#include "evolvd/table.h"
+#include "evolvd/suspects.h"
 
 static json_t *describe_table(ev_bytes bytes, bool mapped, const json_t *overrides,
                               ev_error *error) {
     ev_read_options options = {
         .overrides = overrides, .warnings = ev_json_checked(json_array(), error), .mapped = mapped};
     ev_table *table = options.warnings ? ev_table_read(bytes, &options, error) : NULL;
-    json_t *columns = table ? ev_table_describe(table, error) : NULL;
+    json_t *columns = table && ev_warn_of_columns(table, options.warnings, error)
+                          ? ev_table_describe(table, error)
+                          : NULL;
     json_t *record = NULL;
     if (columns) {
         record = ev_json_checked(json_pack("{sI sI sO so sO}", "rows", (json_int_t)table->rows,

@@ -10,14 +10,23 @@ enum { EV_MAX_CLASSES = 256 };
  * are numbers, and otherwise as text in which runs of digits count as numbers. */
 size_t *ev_level_ranks(const ev_field *field, ev_error *error);
 
-/* Gives the signature, in natural order, the levels that occur in rows that are not `dropped`.
- * EV_ERR_BAD_TARGET says why if they cannot be classes. */
-bool ev_classes_find(const ev_column *target, const uint8_t *dropped, size_t rows,
-                     ev_signature *signature, ev_error *error);
+/* A target that has been read as text. */
+typedef struct ev_target_text {
+    ev_column *column;
+    const uint8_t *dropped; /* marks the rows that do not count */
+    size_t rows;
+    bool numbers;    /* the dataset calls it a column of numbers */
+    bool as_written; /* the user asked for categories, so no two spellings are one class */
+} ev_target_text;
+
+/* Gives the signature, in natural order, the levels that occur. Spellings of one number (1 and 1.0)
+ * or one boolean are first recoded as one. EV_ERR_BAD_TARGET says why if they cannot be classes. */
+bool ev_classes_find(ev_target_text target, ev_signature *signature, json_t *warnings,
+                     ev_error *error);
 void ev_classes_free(ev_signature *signature);
 
-/* The class written as `label`, or else the one that is the same number (1.0 for 1), or else
- * EV_UNKNOWN_LABEL. */
+/* The class written as `label`, or else the one that is the same number (1.0 for 1) or boolean
+ * (TRUE for true), or else EV_UNKNOWN_LABEL. */
 int32_t ev_class_index(const ev_signature *signature, const char *label);
 
 /* The same for a label in a request's `field`, which is an error if there is no such class. */

@@ -321,13 +321,34 @@ static bool end(bool ok, reading *state, const ev_signature *signature, ev_label
     return ok;
 }
 
+static bool find_classes(const reading *state, const uint8_t *unusable, ev_signature *signature,
+                         ev_error *error) {
+    const ev_source *source = state->read->source;
+    const char *name = column_of(state, EV_TARGET);
+    bool numbers = ev_described_type(ev_described_column(source->columns, name)) == EV_NUMBER;
+    bool typed = ev_member(ev_member(source->overrides, "types"), name) != NULL;
+    ev_target_text target = {state->roles[EV_TARGET], unusable, state->table->rows, numbers,
+                             typed && !numbers};
+    return ev_classes_find(target, signature, state->read->warnings, error);
+}
+
+/* Larger predictions would be cut to this. */
+static bool check_amounts(const reading *state, ev_error *error) {
+    for (size_t row = 0; row < state->table->rows; row++) {
+        if (fabs(state->roles[EV_TARGET]->numbers[row]) > EV_LARGEST_VALUE) {
+            return report_cell(state, EV_TARGET, row, "must lie between -1e300 and 1e300", error);
+        }
+    }
+    return true;
+}
+
 bool ev_labelled_read_training(const ev_labelled_read *read, ev_signature *signature,
                                ev_labelled *out, ev_error *error) {
     reading state = {.read = read, .trains = true};
     bool ok = begin(&state, signature, out, error) &&
-              (signature->task != EV_CLASSIFICATION ||
-               ev_classes_find(state.roles[EV_TARGET], out->unusable, state.table->rows, signature,
-                               error));
+              (signature->task == EV_CLASSIFICATION
+                   ? find_classes(&state, out->unusable, signature, error)
+                   : check_amounts(&state, error));
     return end(ok, &state, signature, out, error);
 }
 

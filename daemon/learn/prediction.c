@@ -4,6 +4,7 @@
 #include "evolvd/parallel.h"
 #include "learn/columns.h"
 #include "learn/params.h"
+#include "learn/ranges.h"
 #include "learn/scores.h"
 
 #include <stdlib.h>
@@ -92,7 +93,9 @@ static bool read_rows(ev_prediction *prediction, const ev_source *source, const 
                (error->code != EV_ERR_NO_MEMORY && read_without_answers(prediction, &read, error)));
     free(fields);
     free(wanted);
-    return ok;
+    return ok && ev_ranges_check(prediction->rows.examples->inputs,
+                                 json_object_get(prediction->model->description, "columns"),
+                                 read.warnings, error);
 }
 
 ev_prediction *ev_prediction_open(const ev_model *model, const ev_source *source,

@@ -4,8 +4,10 @@
 
 #include "evolvd/json.h"
 #include "evolvd/random.h"
+#include "evolvd/suspects.h"
 #include "learn/classes.h"
 #include "learn/labelled.h"
+#include "learn/leaks.h"
 #include "learn/params.h"
 #include "learn/roles.h"
 
@@ -39,6 +41,14 @@ static bool read_training(ev_prepared *prepared, const ev_source *source, json_t
         signature->inputs[i] = prepared->examples->inputs->columns[i].field;
     }
     return true;
+}
+
+/* After the test rows have gone, so that no choice of columns is made with their help. */
+static bool warn_of_inputs(const ev_prepared *prepared, json_t *warnings, ev_error *error) {
+    const json_t *ignored = ev_member(prepared->request, "ignore");
+    const ev_examples *examples = prepared->examples;
+    return ev_warn_of_suspects(examples->inputs, ev_id_suspicion, ignored, warnings, error) &&
+           ev_warn_of_leaks(examples, prepared->signature.class_count, ignored, warnings, error);
 }
 
 /* Learners index by label, so validation rows must have classes that were trained on. */
@@ -166,6 +176,7 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
         !read_training(prepared, sources->dataset, warnings, error) ||
         !complete_params(prepared, error) ||
         !hold_out(prepared, sources->test, true, warnings, error) ||
+        !warn_of_inputs(prepared, warnings, error) ||
         !hold_out(prepared, sources->validation, false, warnings, error) ||
         !weigh_classes(prepared, error)) {
         ev_prepared_free(prepared);

@@ -7,6 +7,7 @@
 #include "learn/curves.h"
 #include "learn/model_file.h"
 #include "learn/params.h"
+#include "learn/ranges.h"
 #include "learn/scores.h"
 
 #include <stdlib.h>
@@ -81,6 +82,7 @@ static json_t *describe(const ev_prepared *prepared, ev_error *error) {
     for (size_t i = 0; ok && i < signature->input_count; i++) {
         ok = ev_json_push(columns, ev_field_describe(&signature->inputs[i]), error);
     }
+    ok = ok && ev_ranges_record(prepared->examples->inputs, columns, error);
     const json_t *request = prepared->request;
     return ev_json_checked(
         json_pack("{ss ss* ss ss so so so* sn sn so ss}", "learner", prepared->learner->name,

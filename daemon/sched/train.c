@@ -26,13 +26,19 @@ static bool contains(const json_t *array, const json_t *value) {
     return false;
 }
 
-/* A group or an order may as well be text, so doubts about its type do not matter. */
+/* A group or an order may as well be text, so doubts about its type do not matter. The job looks
+ * for ids itself, among its inputs, and reads groups and classes with all their digits. */
 static bool is_beside_the_point(const json_t *request, const json_t *warning) {
     const json_t *column = json_object_get(warning, "column");
     bool sorts = json_equal(column, ev_member(request, "order_by")) ||
                  json_equal(column, ev_member(request, "group"));
+    const char *code = ev_member_text(warning, "code");
+    bool as_text = json_equal(column, ev_member(request, "group")) ||
+                   (json_equal(column, ev_member(request, "target")) &&
+                    strcmp(ev_member_text(request, "task"), "classification") == 0);
     return contains(json_object_get(request, "ignore"), column) ||
-           (sorts && strstr(ev_member_text(warning, "code"), "_as_categories"));
+           (sorts && strstr(code, "_as_categories")) || strcmp(code, "id_like_column") == 0 ||
+           (as_text && strcmp(code, "digits_lost") == 0);
 }
 
 /* Whoever sends a table along with the job sees no other reply that could carry its warnings. */

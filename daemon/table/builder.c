@@ -1,6 +1,7 @@
 #include "builder.h"
 
 #include "parse_double.h"
+#include "respelled.h"
 #include "room.h"
 #include "short_number.h"
 
@@ -83,6 +84,9 @@ static bool add_category(ev_builder *builder, size_t row, ev_cell cell, ev_error
     int32_t code = ev_names_find(&builder->levels, cell);
     if (code == EV_NO_NAME && cell.literal && !find_by_value(builder, cell, &code, error)) {
         return false;
+    }
+    if (code == EV_NO_NAME) {
+        code = ev_find_respelled(&builder->levels, builder->known_levels, cell);
     }
     if (code != EV_NO_NAME) {
         builder->column->codes[row] = code;

@@ -72,10 +72,12 @@ EV_ANY_DEVICE double ev_look_up(const ev_lookup_entry *entries, size_t count, in
     return entries->level == level ? entries->value : 0;
 }
 
+#define EV_LARGEST_VALUE 1e300
+
 EV_ANY_DEVICE double ev_made_finite(double value) {
     value = isnan(value) ? 0 : value;
-    value = value < 1e300 ? value : 1e300;
-    return value > -1e300 ? value : -1e300;
+    value = value < EV_LARGEST_VALUE ? value : EV_LARGEST_VALUE;
+    return value > -EV_LARGEST_VALUE ? value : -EV_LARGEST_VALUE;
 }
 
 typedef struct ev_link {

@@ -67,7 +67,8 @@ TEST(json_rows_may_lack_cells_and_the_target) {
     json_t *json = answer(trained.model,
                           "{\"rows\": [{\"a\": 1000, \"b\": null}, {\"c\": \"red\"}]}", "{}", NULL);
     assert_at(json, "probabilities", "[[1, 0], [0.5, 0.5]]");
-    assert_at(json, "warnings", "[]");
+    assert_at(json, "warnings.0.code", "'out_of_range'");
+    assert_int_equal(json_array_size(json_object_get(json, "warnings")), 1);
     json_decref(json);
     toy_trained_free(&trained);
 }

@@ -109,9 +109,10 @@ TEST(other_tables_are_read_by_name_with_the_training_codes) {
                         2 * sizeof(int32_t));
     assert_int_equal(prepared->signature.inputs[0].level_count, 2);
     assert_at(warnings, "0.code", "'missing_target'");
-    assert_at(warnings, "1.column", "'c'");
-    assert_at(warnings, "2.code", "'unknown_class'");
-    assert_int_equal(json_array_size(warnings), 5);
+    assert_at(warnings, "1.code", "'rare_classes'");
+    assert_at(warnings, "2.column", "'c'");
+    assert_at(warnings, "3.code", "'unknown_class'");
+    assert_int_equal(json_array_size(warnings), 6);
     ev_prepared_free(prepared);
     json_decref(warnings);
     json_decref(request);

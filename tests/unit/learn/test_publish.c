@@ -21,7 +21,7 @@ TEST(a_model_describes_itself) {
     const json_t *model = trained.model->description;
     assert_true(json_equal(model, trained.published.description));
     assert_at(model, "classes", "['no', 'yes']");
-    assert_at(model, "columns.1", "{'name': 'b', 'type': 'number'}");
+    assert_at(model, "columns.1", "{'name': 'b', 'type': 'number', 'min': 0.0, 'max': 1.0}");
     assert_at(model, "sha256", "'abc'");
     assert_at(model, "metrics.validation.source", "'validation'");
     assert_at(model, "metrics.validation.rows", "4");
@@ -75,7 +75,7 @@ TEST(a_learners_own_held_out_outputs_are_the_ones_scored) {
 TEST(an_operating_point_without_positive_rows_does_not_cost_the_model) {
     toy_trained trained = toy_train(training, request, "a,b,y\n4,0,no\n", validation);
     assert_at(trained.published.operating_points, "", "[]");
-    assert_at(trained.warnings, "0.code", "'operating_point_not_made'");
+    assert_at(trained.warnings, "1.code", "'operating_point_not_made'");
     toy_trained_free(&trained);
 }
 

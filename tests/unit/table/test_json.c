@@ -19,7 +19,7 @@ TEST(literals_match_the_levels_that_a_csv_wrote) {
                                    "{\"c\":0.1},{\"c\":\"3\"},{\"c\":9007199254740993}]",
                            .wanted = wanted,
                            .wanted_count = 2},
-                 "c=<1>|<2.50>|<3.0>|<TRUE>|<007>|<0.1>|<3>|<9007199254740993> n=~|~|~|~|~|~|~|~ "
+                 "c=<1>|<2.50>|<3.0>|<TRUE>|<007>|<0.1>|<3.0>|<9007199254740993> n=~|~|~|~|~|~|~|~ "
                  "!absent_column !unseen_categories");
 }
 
