@@ -180,6 +180,8 @@ bool ev_settings_read(char *const *arguments, ev_settings *settings, ev_error *e
 
 void ev_settings_print_help(FILE *out) {
     (void)fputs("Usage: evolvd serve [--FLAG VALUE]...\n"
+                "       evolvd backup [--data-dir DIR] BACKUP    (also while DIR is served)\n"
+                "       evolvd restore [--data-dir DIR] BACKUP   (DIR must be new or empty)\n"
                 "       evolvd --help | --version\n\n"
                 "Trains models on tables sent over HTTP:\n"
                 "  curl -F data=@train.csv -F target=class 'localhost:8080/jobs?wait=60'\n\n"

@@ -11,6 +11,7 @@ typedef struct entry {
     ev_stored_model stored; /* first, so that a pointer to it is a pointer to the entry */
     ev_id id;
     ev_bytes file;
+    uint64_t stamp;
     size_t holders; /* the list is one of them */
     struct entry *older;
 } entry;
@@ -46,12 +47,13 @@ static void let_go(entry *item) {
     }
 }
 
-static entry *load(ev_store *store, const char *id, ev_error *error) {
+static entry *load(ev_store *store, const char *id, uint64_t stamp, ev_error *error) {
     entry *item = EV_NEW(entry, 1, error);
     if (!item) {
         return NULL;
     }
     item->holders = 1;
+    item->stamp = stamp;
     (void)snprintf(item->id.text, sizeof item->id.text, "%s", id);
     ev_stored_model *stored = &item->stored;
     if (ev_store_map(store, EV_MODELS, id, &item->file, error)) {
@@ -104,11 +106,13 @@ const ev_stored_model *ev_model_acquire(ev_model_cache *cache, const char *id, e
     if (!ev_store_has(cache->store, EV_MODELS, id, error)) {
         return NULL;
     }
+    uint64_t stamp = ev_store_file_stamp(cache->store, EV_MODELS, id);
     pthread_mutex_lock(&cache->lock);
     entry *item = unlink_entry(find(cache, id));
-    if (!item) {
+    if (!item || item->stamp != stamp) {
+        let_go(item);
         pthread_mutex_unlock(&cache->lock);
-        item = load(cache->store, id, error);
+        item = load(cache->store, id, stamp, error);
         pthread_mutex_lock(&cache->lock);
         let_go(unlink_entry(find(cache, id)));
     }

@@ -1,7 +1,8 @@
 /* The data directory's folders, and the drafts that become its files. */
+#include "evolvd/random.h"
 #include "store/internal.h"
 
-#include <dirent.h>
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -19,54 +20,19 @@ struct ev_draft {
     ev_digest digest;
 };
 
-static bool fail(const char *action, const char *name, ev_error *error) {
-    return EV_FAIL(error, EV_ERR_STORAGE, "cannot %s %s: %s", action, name, strerror(errno));
-}
-
-static bool open_folder(int parent, const char *name, int *folder, ev_error *error) {
-    if (mkdirat(parent, name, 0700) != 0 && errno != EEXIST) {
-        return fail("create", name, error);
-    }
-    *folder = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return *folder >= 0 || fail("open", name, error);
-}
-
-/* Failures show when the directory itself is created. */
-static void make_parents(char *path) {
-    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        (void)mkdir(path, 0755);
-        *slash = '/';
-    }
-}
-
 bool ev_files_open(ev_store *store, const char *directory, ev_error *error) {
     store->root = store->drafts = -1;
     for (size_t i = 0; i < EV_COLLECTION_COUNT; i++) {
         store->folders[i] = -1;
     }
-    char *path = ev_duplicate_text(directory, error);
-    if (!path) {
-        return false;
-    }
-    make_parents(path);
-    free(path);
-    if (!open_folder(AT_FDCWD, directory, &store->root, error)) {
-        return false;
-    }
-    if (flock(store->root, LOCK_EX | LOCK_NB) != 0) {
-        return errno == EWOULDBLOCK
-                   ? EV_FAIL(error, EV_ERR_CONFLICT, "another evolvd is using %s", directory)
-                   : fail("lock", directory, error);
-    }
-    return true;
+    return ev_directory_claim(directory, &store->root, error);
 }
 
 bool ev_files_check_fresh(const ev_store *store, ev_error *error) {
     for (size_t i = 0; i < EV_COLLECTION_COUNT; i++) {
         const char *folder = ev_collections[i].table;
         if (unlinkat(store->root, folder, AT_REMOVEDIR) != 0 && errno != ENOENT) {
-            ev_error_set(error, EV_ERR_STORAGE, "the data directory has %s/ but no database",
+            ev_error_set(error, EV_ERR_CONFLICT, "the data directory has %s/ but no database",
                          folder);
             ev_error_hint(error, "restore evolvd.db, or choose another --data-dir");
             return false;
@@ -83,41 +49,46 @@ void ev_files_close(ev_store *store) {
     close(store->root);
 }
 
+/* Whether no backup is copying files. If so, none can begin until the lock is dropped. */
+static bool hold_off_backups(const ev_store *store, bool hold) {
+    return flock(store->folders[EV_DATASETS], hold ? LOCK_EX | LOCK_NB : LOCK_UN) == 0;
+}
+
 void ev_files_tidy(ev_store *store, ev_collection collection, const char *id) {
     ev_error error;
     pthread_mutex_lock(&store->writer.lock);
     bool named = ev_item_exists(store->writer.db, collection, id, &error);
     if (!named && error.code == EV_ERR_NOT_FOUND) {
-        (void)unlinkat(store->folders[collection], id, 0); /* the next start tries again */
+        if (hold_off_backups(store, true)) {
+            (void)unlinkat(store->folders[collection], id, 0); /* the next start tries again */
+            (void)hold_off_backups(store, false);
+        } else {
+            store->sweep_is_due = true;
+        }
     }
     pthread_mutex_unlock(&store->writer.lock);
 }
 
-/* The directory may be one that the operator also keeps other things in. */
-static bool looks_like_id(const char *name) {
-    return strlen(name) == 26 && name[1] == '_' && strspn(name + 2, "0123456789abcdef") == 24;
+bool ev_looks_like_id(const char *name) {
+    return strlen(name) == 26 && islower((unsigned char)name[0]) && name[1] == '_' &&
+           strspn(name + 2, "0123456789abcdef") == 24;
 }
 
 /* `collection` is EV_COLLECTION_COUNT for the drafts, which no row names. */
-static bool sweep_folder(ev_store *store, const char *name, ev_collection collection, int *folder,
-                         ev_error *error) {
-    int listing = -1;
-    if (!open_folder(store->root, name, folder, error) ||
-        !open_folder(store->root, name, &listing, error)) {
-        return false;
-    }
-    DIR *entries = fdopendir(listing);
+static bool sweep_folder(ev_store *store, ev_collection collection, ev_error *error) {
+    bool drafts = collection == EV_COLLECTION_COUNT;
+    DIR *entries = ev_folder_list(drafts ? store->drafts : store->folders[collection],
+                                  "the data directory", error);
     if (!entries) {
-        (void)fail("list", name, error);
-        close(listing);
         return false;
     }
     for (const struct dirent *entry = readdir(entries); entry; entry = readdir(entries)) {
-        if (!looks_like_id(entry->d_name)) {
+        /* The directory may be one that the operator also keeps other things in. */
+        if (!ev_looks_like_id(entry->d_name)) {
             continue;
         }
-        if (collection == EV_COLLECTION_COUNT) {
-            (void)unlinkat(*folder, entry->d_name, 0);
+        if (drafts) {
+            (void)unlinkat(store->drafts, entry->d_name, 0);
         } else {
             ev_files_tidy(store, collection, entry->d_name);
         }
@@ -127,11 +98,28 @@ static bool sweep_folder(ev_store *store, const char *name, ev_collection collec
 }
 
 bool ev_files_sweep(ev_store *store, ev_error *error) {
-    bool ok = sweep_folder(store, "drafts", EV_COLLECTION_COUNT, &store->drafts, error);
+    bool ok = ev_folder_open(store->root, "drafts", &store->drafts, error) &&
+              sweep_folder(store, EV_COLLECTION_COUNT, error);
     for (ev_collection each = 0; ok && each < EV_COLLECTION_COUNT; each++) {
-        ok = sweep_folder(store, ev_collections[each].table, each, &store->folders[each], error);
+        ok =
+            ev_folder_open(store->root, ev_collections[each].table, &store->folders[each], error) &&
+            sweep_folder(store, each, error);
     }
-    return ok && (fsync(store->root) == 0 || fail("sync", "the data directory", error));
+    return ok && (fsync(store->root) == 0 || ev_disk_fail("sync", "the data directory", error));
+}
+
+void ev_files_sweep_if_due(ev_store *store) {
+    pthread_mutex_lock(&store->writer.lock);
+    bool due = store->sweep_is_due && hold_off_backups(store, true);
+    if (due) {
+        store->sweep_is_due = false;
+        (void)hold_off_backups(store, false);
+    }
+    pthread_mutex_unlock(&store->writer.lock);
+    for (ev_collection each = 0; due && each < EV_COLLECTION_COUNT; each++) {
+        ev_error ignored; /* the next start tries again */
+        (void)sweep_folder(store, each, &ignored);
+    }
 }
 
 ev_draft *ev_draft_open(ev_store *store, ev_error *error) {
@@ -143,25 +131,18 @@ ev_draft *ev_draft_open(ev_store *store, ev_error *error) {
         if (draft->file >= 0) {
             return draft;
         }
-        (void)fail("create", "a file in the data directory", error);
+        (void)ev_disk_fail("create", "a file in the data directory", error);
     }
     free(draft);
     return NULL;
 }
 
 bool ev_draft_write(ev_draft *draft, ev_bytes bytes, ev_error *error) {
-    for (size_t done = 0; done < bytes.size;) {
-        ssize_t written = write(draft->file, (const char *)bytes.data + done, bytes.size - done);
-        if (written < 0 && errno != EINTR) {
-            return fail("write to", "the data directory", error);
-        }
-        done += written > 0 ? (size_t)written : 0;
-    }
-    return true;
+    return ev_file_write(draft->file, "the data directory", bytes, error);
 }
 
 static bool sync_draft(ev_draft *draft, ev_error *error) {
-    return fsync(draft->file) == 0 || fail("sync", "a file in the data directory", error);
+    return fsync(draft->file) == 0 || ev_disk_fail("sync", "a file in the data directory", error);
 }
 
 bool ev_upload_save(ev_store *store, ev_upload *upload, ev_error *error) {
@@ -182,10 +163,10 @@ void ev_upload_free(ev_upload *upload) {
 bool ev_draft_publish(ev_draft *draft, ev_collection collection, const char *id, ev_error *error) {
     int folder = draft->store->folders[collection];
     if (renameat(draft->store->drafts, draft->name.text, folder, id) != 0) {
-        return fail("store", id, error);
+        return ev_disk_fail("store", id, error);
     }
     draft->name.text[0] = '\0';
-    return fsync(folder) == 0 || fail("sync", ev_collections[collection].table, error);
+    return fsync(folder) == 0 || ev_disk_fail("sync", ev_collections[collection].table, error);
 }
 
 void ev_draft_close(ev_draft *draft) {
@@ -199,22 +180,8 @@ void ev_draft_close(ev_draft *draft) {
     free(draft);
 }
 
-static bool map_file(int file, const char *name, ev_bytes *bytes, ev_error *error) {
-    struct stat status;
-    if (fstat(file, &status) != 0) {
-        return fail("read", name, error);
-    }
-    size_t size = (size_t)status.st_size;
-    const void *data = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) : "";
-    if (data == MAP_FAILED) {
-        return fail("map", name, error);
-    }
-    *bytes = (ev_bytes){data, size};
-    return true;
-}
-
 bool ev_draft_map(const ev_draft *draft, ev_bytes *bytes, ev_error *error) {
-    return map_file(draft->file, "a file in the data directory", bytes, error);
+    return ev_file_map(draft->file, "a file in the data directory", bytes, error);
 }
 
 bool ev_draft_seal(ev_draft *draft, ev_error *error) {
@@ -236,14 +203,14 @@ static bool map_checked(ev_store *store, ev_collection collection, const char *i
     const char *noun = ev_collections[collection].noun;
     int file = openat(store->folders[collection], id, O_RDONLY | O_CLOEXEC);
     if (file < 0 && errno != ENOENT) {
-        return fail("open", id, error);
+        return ev_disk_fail("open", id, error);
     }
     if (file < 0) {
         /* It is no damage if the item was deleted after its row was read. */
         return ev_store_has(store, collection, id, error) &&
                EV_FAIL(error, EV_ERR_DAMAGED, "the file of %s %s is gone", noun, id);
     }
-    bool ok = map_file(file, id, bytes, error);
+    bool ok = ev_file_map(file, id, bytes, error);
     close(file);
     if (!ok) {
         return false;
@@ -266,6 +233,16 @@ bool ev_store_map(ev_store *store, ev_collection collection, const char *id, ev_
                              : ev_item_absent(collection, id, error));
     json_decref(row);
     return ok;
+}
+
+uint64_t ev_store_file_stamp(const ev_store *store, ev_collection collection, const char *id) {
+    struct stat status;
+    if (fstatat(store->folders[collection], id, &status, 0) != 0) {
+        return 0;
+    }
+    uint64_t changed =
+        ev_derive_seed((uint64_t)status.st_ctim.tv_sec, (uint64_t)status.st_ctim.tv_nsec);
+    return ev_derive_seed(changed, (uint64_t)status.st_size);
 }
 
 void ev_unmap(ev_bytes *bytes) {

@@ -3,6 +3,7 @@
 #define EVOLVD_STORE_INTERNAL_H
 
 #include "evolvd/store.h"
+#include "store/disk.h"
 #include "store/sql.h"
 
 #include <pthread.h>
@@ -33,6 +34,9 @@ struct ev_store {
     int drafts;
     int folders[EV_COLLECTION_COUNT];
     ev_known_files known;
+    /* Under the writer's lock. */
+    bool reserve_is_whole;
+    bool sweep_is_due; /* a backup has kept files from being removed */
 };
 
 typedef struct ev_collection_facts {
@@ -45,12 +49,29 @@ extern const ev_collection_facts ev_collections[EV_COLLECTION_COUNT];
 
 /* store.c */
 
+/* The caller closes `db`, even on failure. */
+bool ev_database_open(const char *directory, const char *name, int flags, sqlite3 **db,
+                      ev_error *error);
 /* Locks the writer and begins a transaction. Whatever it returns, call ev_write_end. */
 bool ev_write_begin(ev_store *store, ev_error *error);
 /* Commits if `ok` and rolls back otherwise, then unlocks. Returns whether it committed. */
 bool ev_write_end(ev_store *store, bool ok, ev_error *error);
 json_t *ev_read_rows(ev_store *store, ev_sql sql, ev_error *error);
 json_t *ev_read_row(ev_store *store, ev_sql sql, ev_error *error);
+
+/* schema.c; the first two refuse a newer schema */
+
+bool ev_schema_version(sqlite3 *db, size_t *version, ev_error *error);
+/* Before any connection is open. It changes no byte of the directory. */
+bool ev_schema_check_untouched(const ev_store *store, const char *directory, ev_error *error);
+bool ev_schema_migrate(ev_store *store, ev_error *error);
+
+/* reserve.c */
+
+/* Under the writer's lock. It waits for a disk with room to spare. */
+void ev_reserve_fill(ev_store *store);
+/* Frees some space if that may cure the failure, and says whether to try again. */
+bool ev_reserve_spend(ev_store *store, const ev_error *failure);
 
 /* files.c */
 
@@ -59,6 +80,8 @@ bool ev_files_open(ev_store *store, const char *directory, ev_error *error);
 bool ev_files_check_fresh(const ev_store *store, ev_error *error);
 void ev_files_close(ev_store *store);
 bool ev_files_sweep(ev_store *store, ev_error *error);
+void ev_files_sweep_if_due(ev_store *store);
+bool ev_looks_like_id(const char *name);
 /* Of a sealed draft. */
 const char *ev_draft_digest(const ev_draft *draft);
 /* Gives a synced draft its lasting name; inside a transaction. */

@@ -128,7 +128,7 @@ static bool is_unused(sqlite3 *db, ev_collection collection, const char *id, ev_
     return unused;
 }
 
-bool ev_store_delete(ev_store *store, ev_collection collection, const char *id, ev_error *error) {
+static bool delete_row(ev_store *store, ev_collection collection, const char *id, ev_error *error) {
     char query[64];
     (void)snprintf(query, sizeof query, "DELETE FROM %s WHERE id = ?",
                    ev_collections[collection].table);
@@ -136,8 +136,14 @@ bool ev_store_delete(ev_store *store, ev_collection collection, const char *id, 
     bool ok = ev_write_begin(store, error) && ev_item_exists(db, collection, id, error) &&
               is_unused(db, collection, id, error) &&
               ev_sql_run(db, SQL(query, SQL_TEXT(id)), error);
-    if (!ev_write_end(store, ok, error)) {
-        return false;
+    return ev_write_end(store, ok, error);
+}
+
+bool ev_store_delete(ev_store *store, ev_collection collection, const char *id, ev_error *error) {
+    while (!delete_row(store, collection, id, error)) {
+        if (!ev_reserve_spend(store, error)) {
+            return false;
+        }
     }
     ev_files_tidy(store, collection, id);
     return true;

@@ -150,7 +150,7 @@ static bool record_end(sqlite3 *db, const char *id, const ev_job_end *end, ev_er
            drop_checkpoint(db, id, error);
 }
 
-bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error) {
+static bool end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error) {
     bool ok = ev_write_begin(store, error) && record_end(store->writer.db, id, end, error) &&
               (!end->rows || ev_draft_publish(end->rows, EV_JOBS, id, error)) &&
               (!end->model || ev_model_insert(store, end->model, error));
@@ -159,6 +159,15 @@ bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev
         ev_files_tidy(store, EV_MODELS, end->model->id.text);
     }
     return ok;
+}
+
+bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error) {
+    while (!end_job(store, id, end, error)) {
+        if (end->result || !ev_reserve_spend(store, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool save_part(sqlite3 *db, const char *id, const ev_checkpoint_part *part,

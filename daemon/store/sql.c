@@ -3,7 +3,13 @@
 #include <string.h>
 
 static bool fail(sqlite3 *db, ev_error *error) {
-    ev_error_code code = sqlite3_errcode(db) == SQLITE_NOMEM ? EV_ERR_NO_MEMORY : EV_ERR_STORAGE;
+    int cause = sqlite3_errcode(db);
+    if (cause == SQLITE_CORRUPT || cause == SQLITE_NOTADB) {
+        ev_error_set(error, EV_ERR_DAMAGED, "the database is damaged: %s", sqlite3_errmsg(db));
+        ev_error_hint(error, "evolvd restore makes a data directory from a backup");
+        return false;
+    }
+    ev_error_code code = cause == SQLITE_NOMEM ? EV_ERR_NO_MEMORY : EV_ERR_STORAGE;
     return EV_FAIL(error, code, "the database failed: %s", sqlite3_errmsg(db));
 }
 

@@ -1,12 +1,7 @@
-/* Opening the database, migrating it, and the locking of its two connections. */
+/* Opening the database, and the locking of its two connections. */
 #include "store/internal.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-
-static const unsigned char *const migrations[] = {
-#include "migrations.inc"
-};
 
 bool ev_write_begin(ev_store *store, ev_error *error) {
     pthread_mutex_lock(&store->writer.lock);
@@ -19,7 +14,11 @@ bool ev_write_end(ev_store *store, bool ok, ev_error *error) {
         ev_error ignored; /* the first failure is the one to report */
         (void)ev_sql_script(store->writer.db, "ROLLBACK", &ignored);
     }
+    if (ok) {
+        ev_reserve_fill(store);
+    }
     pthread_mutex_unlock(&store->writer.lock);
+    ev_files_sweep_if_due(store);
     return ok;
 }
 
@@ -37,49 +36,36 @@ json_t *ev_read_row(ev_store *store, ev_sql sql, ev_error *error) {
     return row;
 }
 
-static bool open_connection(ev_connection *connection, const char *directory, ev_error *error) {
-    /* The prefix keeps SQLite from reading a relative path as a URI. */
+bool ev_database_open(const char *directory, const char *name, int flags, sqlite3 **db,
+                      ev_error *error) {
     ev_buffer path = {0};
-    ev_buffer_printf(&path, "%s%s/evolvd.db", directory[0] == '/' ? "" : "./", directory);
-    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    bool ok = ev_buffer_check(&path, error) &&
-              (sqlite3_open_v2(path.data, &connection->db, flags, NULL) == SQLITE_OK ||
-               EV_FAIL(error, EV_ERR_STORAGE, "cannot open %s: %s", path.data,
-                       sqlite3_errmsg(connection->db)));
+    bool ok =
+        ev_database_path(directory, name, &path, error) &&
+        (sqlite3_open_v2(path.data, db, flags | SQLITE_OPEN_NOMUTEX, NULL) == SQLITE_OK ||
+         EV_FAIL(error, EV_ERR_STORAGE, "cannot open %s: %s", path.data, sqlite3_errmsg(*db)));
     ev_buffer_free(&path);
-    return ok && ev_sql_script(connection->db,
+    return ok && ev_sql_script(*db,
                                "PRAGMA busy_timeout = 10000; PRAGMA foreign_keys = ON;"
                                "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864",
                                error);
 }
 
-static bool apply_migration(ev_store *store, size_t index, ev_error *error) {
-    char bump[64];
-    (void)snprintf(bump, sizeof bump, "PRAGMA user_version = %zu", index + 1);
-    bool ok = ev_write_begin(store, error) &&
-              ev_sql_script(store->writer.db, (const char *)migrations[index], error) &&
-              ev_sql_script(store->writer.db, bump, error);
-    return ev_write_end(store, ok, error);
+static bool open_connection(ev_connection *connection, const char *directory, ev_error *error) {
+    sqlite3_close(connection->db);
+    connection->db = NULL;
+    return ev_database_open(directory, EV_DATABASE, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE,
+                            &connection->db, error);
 }
 
-static bool migrate(ev_store *store, ev_error *error) {
-    json_t *row = ev_sql_row(store->writer.db, (ev_sql){.text = "PRAGMA user_version"}, error);
-    if (!row) {
+static bool take_up_database(ev_store *store, const char *directory, ev_error *error) {
+    if (!open_connection(&store->writer, directory, error) || !ev_schema_migrate(store, error) ||
+        !open_connection(&store->reader, directory, error)) {
         return false;
     }
-    size_t version = (size_t)json_integer_value(json_object_get(row, "user_version"));
-    json_decref(row);
-    if (version > EV_COUNT_OF(migrations)) {
-        return EV_FAIL(error, EV_ERR_STORAGE,
-                       "the database has schema %zu, from a newer evolvd; this one knows up to %zu",
-                       version, EV_COUNT_OF(migrations));
-    }
-    bool ok = (version > 0 || ev_files_check_fresh(store, error)) &&
-              ev_sql_script(store->writer.db, "PRAGMA journal_mode = WAL", error);
-    for (; ok && version < EV_COUNT_OF(migrations); version++) {
-        ok = apply_migration(store, version, error);
-    }
-    return ok;
+    bool ok = ev_write_begin(store, error) &&
+              ev_sql_script(store->writer.db,
+                            "UPDATE jobs SET state = 'queued' WHERE state = 'running'", error);
+    return ev_write_end(store, ok, error);
 }
 
 ev_store *ev_store_open(const char *directory, ev_error *error) {
@@ -90,11 +76,12 @@ ev_store *ev_store_open(const char *directory, ev_error *error) {
     pthread_mutex_init(&store->writer.lock, NULL);
     pthread_mutex_init(&store->reader.lock, NULL);
     pthread_mutex_init(&store->known.lock, NULL);
-    if (ev_files_open(store, directory, error) &&
-        open_connection(&store->writer, directory, error) && migrate(store, error) &&
-        open_connection(&store->reader, directory, error) && ev_files_sweep(store, error) &&
-        ev_sql_script(store->writer.db, "UPDATE jobs SET state = 'queued' WHERE state = 'running'",
-                      error)) {
+    bool ok = ev_files_open(store, directory, error) &&
+              ev_schema_check_untouched(store, directory, error);
+    while (ok && !take_up_database(store, directory, error)) {
+        ok = ev_reserve_spend(store, error);
+    }
+    if (ok && ev_files_sweep(store, error)) {
         return store;
     }
     ev_store_close(store);

@@ -33,6 +33,21 @@ bool ev_id_draw(ev_collection collection, ev_id *id, ev_error *error);
 ev_store *ev_store_open(const char *directory, ev_error *error);
 void ev_store_close(ev_store *store);
 
+/* ---- Backups ---- */
+
+typedef struct ev_copied {
+    size_t files;
+    uint64_t bytes;
+} ev_copied;
+
+/* Each checks every file against its checksum, adds to `copied`, and writes only to a directory
+ * that is new or empty. A daemon may be using the directory that is backed up, but not this
+ * process. */
+bool ev_store_back_up(const char *directory, const char *backup, ev_copied *copied,
+                      ev_error *error);
+bool ev_store_restore(const char *directory, const char *backup, ev_copied *copied,
+                      ev_error *error);
+
 /* ---- Files ---- */
 
 /* A temporary file, which vanishes unless a call below publishes it. */
@@ -50,6 +65,8 @@ bool ev_draft_map(const ev_draft *draft, ev_bytes *bytes, ev_error *error);
 bool ev_store_map(ev_store *store, ev_collection collection, const char *id, ev_bytes *bytes,
                   ev_error *error);
 void ev_unmap(ev_bytes *bytes);
+/* Changes when an item's file does. A mapping of a file that has shrunk must not be read. */
+uint64_t ev_store_file_stamp(const ev_store *store, ev_collection collection, const char *id);
 
 /* ---- Any collection ---- */
 

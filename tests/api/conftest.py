@@ -1,5 +1,6 @@
 import pytest
 from harness import Daemon
+from interrupted import lengthen
 from tables import ENDLESS, QUICK, bands, to_csv
 
 
@@ -48,6 +49,11 @@ def trained(daemon, noisy, params):
 @pytest.fixture(scope="session")
 def model(trained):
     return f"/models/{trained['result']['model']}"
+
+
+@pytest.fixture
+def lasting_ova(daemon):
+    return lengthen(daemon, "ova")
 
 
 @pytest.fixture

@@ -1,10 +1,11 @@
 """What the tests of interrupted jobs share."""
 
 import contextlib
+import functools
 import itertools
 import sqlite3
 
-from tables import bands, to_csv
+from tables import QUICK, bands, to_csv
 
 ROWS = bands(3000, seed=401, noise=0.3)
 OFTEN = ("--checkpoint-seconds", "0.01")
@@ -32,8 +33,10 @@ def has_checkpoint(daemon, job):
     return sql(daemon, "SELECT 1 FROM checkpoints WHERE job = ?", job)
 
 
-def lengthen(daemon, params):
+@functools.cache
+def lengthen(daemon, strategy):
     """Parameters of a fit that is long enough to interrupt on this machine, and its result."""
+    params = QUICK[strategy]
     for scale in (2**power for power in itertools.count()):
         longer = params | {"population": 100 * scale, "generations": 20}
         if params["strategy"] != "boosted":
@@ -45,3 +48,8 @@ def lengthen(daemon, params):
                 break
         else:
             return longer, essence(daemon, job)
+
+
+def snapshot(folder):
+    """Every name and byte under a folder."""
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}

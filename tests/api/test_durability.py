@@ -1,18 +1,21 @@
 """The same model whatever the workers and the interruptions, and no lost work."""
 
+import http.client
+import os
 import resource
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import until
-from interrupted import OFTEN, ROWS, essence, has_checkpoint, lengthen, sql, submit
+from interrupted import OFTEN, ROWS, essence, has_checkpoint, lengthen, snapshot, sql, submit
+from killing import Ordeal
 from tables import QUICK, to_csv
 
 
 @pytest.fixture(scope="session")
 def lasting(daemon, params):
-    return lengthen(daemon, params)
+    return lengthen(daemon, params["strategy"])
 
 
 def test_the_seed_alone_decides_the_model(launch, params):
@@ -74,18 +77,11 @@ def test_an_unusable_checkpoint_restarts_the_fit(launch, lasting, damage):
     assert essence(daemon, done) == expected
 
 
-def test_accepted_jobs_survive_kills_at_any_moment(launch):
-    daemon = launch(*OFTEN)
-    jobs = []
-    for pause in (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1):
-        jobs.append(submit(daemon, QUICK["ova"]))
-        time.sleep(pause)
-        daemon.kill()
-        daemon.start()
-    models = [essence(daemon, daemon.succeed(job)) for job in jobs]
-    assert all(model == models[0] for model in models)
-    assert len(daemon.get("/models").json()["items"]) == len(jobs)
-    assert len(list((daemon.data_dir / "models").iterdir())) == len(jobs)
+def test_nothing_is_lost_to_kills_at_random(tmp_path):
+    tally = Ordeal(tmp_path, seed=3, effort=1).run(kills=8, longest_life=0.25)
+    assert (
+        tally["kills"] == 8 and tally["acknowledged: upload"] and tally["acknowledged: submission"]
+    )
 
 
 def test_a_job_that_never_gets_anywhere_fails_alone(launch, endless):
@@ -115,6 +111,44 @@ def test_clean_stops_cost_no_attempts_and_answer_waiting_clients(launch, endless
     assert "without waiting" not in daemon.log()
     daemon.start()
     until(lambda: daemon.job(job)["state"] == "running")
+
+
+def test_a_stop_waits_for_no_upload_and_no_load(launch):
+    daemon = launch("--devices", "cpu")
+    table = to_csv(ROWS)
+    table += table.partition(b"\n")[2] * 150
+    uploads = [http.client.HTTPConnection(daemon.address) for _ in range(2)]
+    dataset = daemon.upload(table)
+    job = daemon.submit(dataset=dataset, target="class")
+    # One stalls halfway, and the other is being read when the signal comes.
+    for connection, size in zip(uploads, (len(table) // 2, len(table)), strict=True):
+        connection.request("POST", "/datasets?missing=none", headers={"Content-Length": len(table)})
+        connection.send(table[:size])
+    began = time.monotonic()
+    daemon.stop()
+    assert time.monotonic() - began < 5
+    daemon.start()
+    assert not daemon.job(job)["done"] and not list((daemon.data_dir / "drafts").iterdir())
+    assert {item["rows"] for item in daemon.get("/datasets").json()["items"]} == {151 * len(ROWS)}
+    daemon.post(f"/jobs/{job}/cancel")
+
+
+def test_a_stop_does_not_wait_for_work_that_is_stuck(launch, endless):
+    daemon = launch("--max-running-jobs", "1")
+    blocker = endless(daemon, priority=1)
+    job = submit(daemon, QUICK["ova"])
+    file = daemon.data_dir / "datasets" / daemon.job(job)["request"]["dataset"]
+    file.unlink()
+    os.mkfifo(file)  # opening it never returns, like a read from a disk that hangs
+    daemon.post(f"/jobs/{blocker}/cancel")
+    until(lambda: daemon.job(job)["state"] == "running")
+    began = time.monotonic()
+    daemon.stop()
+    assert time.monotonic() - began < 5 and "without waiting" in daemon.log()
+    file.unlink()
+    file.write_bytes(to_csv(ROWS))
+    daemon.start()
+    daemon.succeed(job)
 
 
 def test_a_damaged_file_fails_only_what_needs_it(launch):
@@ -171,7 +205,7 @@ def test_a_full_disk_fails_one_request(launch):
 
 
 def test_the_queue_outlasts_a_disk_that_takes_nothing(launch, endless):
-    daemon = launch("--max-running-jobs", "1")
+    daemon = launch("--max-running-jobs", "1", "--express-seconds", "1")
     endless(daemon, time_limit=1)
     waiting = submit(daemon, QUICK["ova"])
     _, unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
@@ -195,16 +229,18 @@ def test_a_queued_request_gains_the_fields_of_a_later_release(launch, endless, p
     assert essence(daemon, daemon.succeed(old)) == essence(daemon, daemon.succeed(new))
 
 
-def test_a_newer_schema_is_refused_untouched(launch):
+@pytest.mark.parametrize("ending", ["stop", "kill"])
+def test_a_newer_schema_is_refused_untouched(launch, ending):
     daemon = launch()
-    daemon.stop()
     ((version,),) = sql(daemon, "PRAGMA user_version")
     sql(daemon, f"PRAGMA user_version = {version + 1}")
-    unknown = daemon.data_dir / "models" / ("m_" + "0" * 24)
-    unknown.write_bytes(b"named by a newer table")
-    before = (daemon.data_dir / "evolvd.db").read_bytes()
+    getattr(daemon, ending)()
+    # After a kill, the new version is only in the log.
+    assert (daemon.data_dir / "evolvd.db-wal").exists() == (ending == "kill")
+    (daemon.data_dir / "models" / ("m_" + "0" * 24)).write_bytes(b"named by a newer table")
+    before = snapshot(daemon.data_dir)
     with pytest.raises(RuntimeError, match="newer evolvd"):
         daemon.start()
-    assert (daemon.data_dir / "evolvd.db").read_bytes() == before and unknown.exists()
+    assert snapshot(daemon.data_dir) == before
     sql(daemon, f"PRAGMA user_version = {version}")
     daemon.start()
