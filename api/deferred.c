@@ -4,6 +4,7 @@
  * may resume it. None is suspended once draining has begun, since the server cannot stop with any.
  */
 #include "evolvd/parallel.h"
+#include "guard.h"
 #include "peers.h"
 
 #include <math.h>
@@ -195,6 +196,6 @@ void ev_api_drain(ev_api *api) {
     pthread_mutex_unlock(&api->lock);
     uv_close((uv_handle_t *)&api->doorbell, NULL);
     uv_close((uv_handle_t *)&api->alarm, NULL);
-    ev_close_if_opened((uv_handle_t *)&api->hangup);
+    ev_guard_stop(api);
     ev_peers_stop(api);
 }

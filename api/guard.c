@@ -29,6 +29,12 @@ bool ev_guard_open(ev_api *api, uv_loop_t *loop, ev_error *error) {
            EV_FAIL(error, EV_ERR_INTERNAL, "cannot watch for SIGHUP: %s", uv_strerror(status));
 }
 
+void ev_guard_stop(ev_api *api) {
+    ev_close_if_opened((uv_handle_t *)&api->hangup);
+    /* libuv has put back the default, which would end the daemon before its checkpoints. */
+    (void)signal(SIGHUP, SIG_IGN);
+}
+
 static bool is_loopback(const char *address) {
     static const char *const starts[] = {"127.", "[::1]:", "[::ffff:127."};
     for (size_t i = 0; i < EV_COUNT_OF(starts); i++) {

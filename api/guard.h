@@ -8,6 +8,7 @@
 
 /* Reads the tokens, checks the lists of hosts and origins, and watches for SIGHUP. */
 bool ev_guard_open(ev_api *api, uv_loop_t *loop, ev_error *error);
+void ev_guard_stop(ev_api *api);
 /* Refuses to serve other machines without a token, unless that was asked for. */
 bool ev_guard_listener(const ev_api *api, ev_error *error);
 /* Routes a call whose headers have arrived, and decides whether its client may make it. */

@@ -2,13 +2,16 @@
 
 import contextlib
 import http.client
+import math
+import re
 import select
 import socket
 import time
 
 import pytest
-from harness import Daemon, Reply, until
+from harness import ROOT, Daemon, Reply, until
 from tables import QUICK, bands, from_csv, to_csv
+from test_service import run
 
 TABLE = to_csv(bands(60, seed=401))
 
@@ -119,6 +122,22 @@ def test_every_number_of_every_learner_has_a_limit(daemon, noisy):
             if row["type"] in ("integer", "number"):
                 reply = daemon.post("/jobs", job | {"params": {row["name"]: row["maximum"] * 2}})
                 assert reply.error(422, "invalid_parameter")["field"] == f"params.{row['name']}"
+
+
+def test_products_of_parameters_and_classes_have_limits(daemon, noisy):
+    def labelled(classes):
+        return daemon.upload(to_csv([{"x": i, "class": f"c{i % classes}"} for i in range(800)]))
+
+    for dataset, params, field in (
+        (noisy, {"strategy": "ova", "population": 100000, "max_nodes": 51}, "params.population"),
+        (labelled(200), {"strategy": "ecoc", "members": 328}, "params.members"),
+        (labelled(200), {"strategy": "ecoc", "code": [[1] * 328] * 200}, "params.code"),
+    ):
+        reply = daemon.post("/jobs", {"dataset": dataset, "target": "class", "params": params})
+        error = reply.error(422, "invalid_parameter")
+        assert error["field"] == field and "at most" in error["message"]
+    reply = daemon.post("/jobs", {"dataset": labelled(257), "target": "class"})
+    assert "too many classes" in reply.error(422, "bad_target")["message"]
 
 
 def test_a_full_queue(tight, endless):
@@ -296,3 +315,43 @@ def test_formulas_stay_text_in_a_spreadsheet(daemon):
         assert safe.startswith(b"\xef\xbb\xbf")
         assert from_csv(safe[3:]) == [{defused(k): defused(v) for k, v in r.items()} for r in plain]
     daemon.post(f"/models/{model}/predict", b"q\n1\n", format="spreadsheet").json(422)
+
+
+# The constant behind each row of the documented table that names no flag.
+CONSTANTS = {
+    "The body of a `GET` or `DELETE`": "MAX_UNUSED_BODY",
+    "The URL and the headers": "MAX_HEADER_BYTES",
+    "JSON depth": "MAX_JSON_DEPTH",
+    "A form's parts": "MAX_PARTS",
+    "A form's fields together, without its tables": "MAX_FIELD_BYTES",
+    "A job's request, without its tables": "MAX_REQUEST_BYTES",
+    "A string in a field or parameter": "MAX_STRING_BYTES",
+    "Items of a list in a field or parameter": "MAX_LIST_ITEMS",
+    "Bytes of `Idempotency-Key`": "MAX_KEY_LENGTH",
+    "Columns": "EV_MOST_COLUMNS",
+    "Classes": "EV_MAX_CLASSES",
+    "`population` times `max_nodes`, for `ova` and `ecoc`": "MAX_POPULATION_NODES",
+    "Classes times the members of their code": "MAX_CODE_ENTRIES",
+    "`seed_formulas`": "MAX_SEEDS",
+    "`operating_points` in one request": "MAX_POINTS_IN_REQUEST",
+    "The least rate of a body or a large reply, each second": "MIN_BYTES_PER_SECOND",
+}
+
+
+@pytest.mark.skipif(not (ROOT / "include").exists(), reason="the sources are not here")
+def test_the_docs_give_the_limits():
+    def amount(text):
+        digits, unit = re.match(r"([\d,]+) ?([KMG]?)", text).groups()
+        return int(digits.replace(",", "")) << 10 * ["", "K", "M", "G"].index(unit)
+
+    page = (ROOT / "docs/security.md").read_text().partition("## Limits")[2]
+    rows = re.findall(r"^\| (.+?) \| (.+?) \|(.*?)\|.+\|$", page, re.M)
+    defaults = dict(re.findall(r"^  (--\S+) (\d\w*) ", run("--help").stdout, re.M))
+    flags = {flag.strip(" `"): limit for _, limit, flag in rows if "--" in flag}
+    assert len(flags) >= 7 and all(amount(flags[flag]) == amount(defaults[flag]) for flag in flags)
+    folders = ("api", "daemon/learn", "daemon/table", "include")
+    source = "".join(f.read_text() for name in folders for f in (ROOT / name).rglob("*.[ch]"))
+    stated = {name: limit for name, limit, _ in rows}
+    for name, constant in CONSTANTS.items():
+        factors = re.search(rf"\b{constant} = ([\d *]+)", source)[1].split("*")
+        assert amount(stated[name]) == math.prod(map(int, factors)), name

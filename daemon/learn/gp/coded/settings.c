@@ -7,6 +7,10 @@
 
 #include <string.h>
 
+/* A search holds twice its population at full size, and ranking a code's members, which cannot be
+ * interrupted, takes the square of its entries. */
+enum { MAX_POPULATION_NODES = 5000000, MAX_CODE_ENTRIES = 65536 };
+
 /* 0 for a null. */
 static double number(const json_t *params, const char *name) {
     return json_number_value(json_object_get(params, name));
@@ -86,6 +90,13 @@ static bool check_code_params(const json_t *params, const ev_signature *signatur
         return EV_FAIL_FIELD(error, "params.members", "%zu classes need at least %zu members",
                              signature->class_count, fewest);
     }
+    const json_t *first_row = json_array_get(ev_member(params, "code"), 0);
+    size_t members = first_row ? json_array_size(first_row) : (size_t)number(params, "members");
+    if (members * signature->class_count > MAX_CODE_ENTRIES) {
+        return EV_FAIL_FIELD(error, first_row ? "params.code" : "params.members",
+                             "%zu classes may have at most %zu members", signature->class_count,
+                             MAX_CODE_ENTRIES / signature->class_count);
+    }
     ev_code code = {0};
     bool ok = !ev_member(params, "code") || signature->class_count == 0 ||
               read_own_code(params, signature, &code, error);
@@ -114,6 +125,11 @@ bool ev_coded_complete_params(json_t *params, const ev_signature *signature, ev_
                              "crossover (%g), mutation (%g) and constant_mutation (%g) add up to "
                              "more than 1",
                              settings.crossover, settings.mutation, settings.constant_mutation);
+    }
+    if (settings.population * settings.max_nodes > MAX_POPULATION_NODES) {
+        return EV_FAIL_FIELD(error, "params.population",
+                             "population (%zu) times max_nodes (%zu) may be at most %d",
+                             settings.population, settings.max_nodes, MAX_POPULATION_NODES);
     }
     /* Only the Hamming decoder decides by the thresholds, which is what costs are for. */
     bool has_costs = settings.costs.false_positive != settings.costs.false_negative ||

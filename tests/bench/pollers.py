@@ -1,0 +1,124 @@
+"""Polls a training job from many clients at once, on a daemon with default settings.
+
+A third of the clients keep their connection, a third reconnect for each request, and a third wait
+with ?wait=. It fails on any error, or if the daemon's memory grows after the first quarter.
+"""
+
+import argparse
+import asyncio
+import json
+import random
+import re
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "api"))
+from harness import Daemon
+
+ENDLESS = {"strategy": "ova", "population": 200, "generations": 100000, "patience": 0}
+KINDS = ["keep-alive", "reconnecting", "waiting"]
+WAIT_SECONDS = 2
+SAMPLES = 12
+TOLERATED_GROWTH = 0.05
+
+
+@dataclass
+class Tally:
+    delays: dict[str, list[float]] = field(default_factory=lambda: {kind: [] for kind in KINDS})
+    errors: Counter[str] = field(default_factory=Counter)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clients", type=int, default=1000)
+    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--pause", type=float, default=0.5, help="the mean time between polls")
+    return parser.parse_args()
+
+
+def noisy_table(rows: int) -> bytes:
+    draw = random.Random(1)
+    points = [(draw.random(), draw.random()) for _ in range(rows)]
+    lines = [f"{x:.3f},{y:.3f},{x + draw.gauss(0, 0.3) > y}" for x, y in points]
+    return "\n".join(["x,y,class", *lines]).encode()
+
+
+async def read_job(reader: asyncio.StreamReader) -> None:
+    head = await reader.readuntil(b"\r\n\r\n")
+    length = re.search(rb"Content-Length: (\d+)", head)
+    if not length or not head.startswith(b"HTTP/1.1 200"):
+        raise ValueError(head.splitlines()[0])
+    state = json.loads(await reader.readexactly(int(length[1])))["state"]
+    if state != "running":
+        raise ValueError(f"the job is {state}")
+
+
+async def poll(address: str, job: str, kind: str, pause: float, tally: Tally) -> None:
+    host, port = address.split(":")
+    wait = WAIT_SECONDS if kind == "waiting" else 0
+    request = f"GET /jobs/{job}?wait={wait} HTTP/1.1\r\nHost: {address}\r\n\r\n".encode()
+    link = None
+    while True:
+        start = time.perf_counter()
+        keep = kind != "reconnecting"
+        try:
+            async with asyncio.timeout(30):
+                link = link or await asyncio.open_connection(host, port)
+                link[1].write(request)
+                await read_job(link[0])
+            tally.delays[kind].append(1000 * (time.perf_counter() - start - wait))
+        except (OSError, EOFError, ValueError) as fault:
+            tally.errors[f"{kind}: {fault!r}"] += 1
+            keep = False
+        if link and not keep:
+            link[1].close()
+            link = None
+        await asyncio.sleep(0 if wait and keep else random.uniform(0, 2 * pause))
+
+
+async def watch(daemon: Daemon, job: str, arguments: argparse.Namespace, tally: Tally) -> list[int]:
+    """The daemon's resident memory at even intervals, while the clients poll."""
+    clients = [
+        asyncio.create_task(poll(daemon.address, job, KINDS[i % 3], arguments.pause, tally))
+        for i in range(arguments.clients)
+    ]
+    memory = []
+    for _ in range(SAMPLES):
+        await asyncio.sleep(arguments.seconds / SAMPLES)
+        memory.append(daemon.memory())
+    for client in clients:
+        if not client.cancel():
+            client.result()
+    return memory
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    tally = Tally()
+    with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
+        dataset = daemon.upload(noisy_table(20000))
+        job = daemon.submit(dataset=dataset, target="class", params=ENDLESS)
+        before = daemon.get(f"/jobs/{job}", wait=2).json()["progress"]["fraction"]
+        print(f"MiB with no clients: {daemon.memory() >> 20}")
+        memory = asyncio.run(watch(daemon, job, arguments, tally))
+        after = daemon.job(job)["progress"]["fraction"]
+    print("MiB while they poll:", *(size >> 20 for size in memory))
+    print(f"The job went from {before:.2%} to {after:.2%}")
+    for kind, delays in tally.delays.items():
+        cuts = statistics.quantiles(delays, n=100)
+        print(f"{kind}: {len(delays)} replies, late by {cuts[49]:.1f} ms (p99 {cuts[98]:.1f} ms)")
+    print(f"Errors: {dict(tally.errors) or 'none'}")
+    growth = max(memory[-SAMPLES // 4 :]) / max(memory[: SAMPLES // 4]) - 1
+    return 1 if tally.errors or growth > TOLERATED_GROWTH or after <= before else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
