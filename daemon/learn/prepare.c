@@ -43,14 +43,6 @@ static bool read_training(ev_prepared *prepared, const ev_source *source, json_t
     return true;
 }
 
-/* After the test rows have gone, so that no choice of columns is made with their help. */
-static bool warn_of_inputs(const ev_prepared *prepared, json_t *warnings, ev_error *error) {
-    const json_t *ignored = ev_member(prepared->request, "ignore");
-    const ev_examples *examples = prepared->examples;
-    return ev_warn_of_suspects(examples->inputs, ev_id_suspicion, ignored, warnings, error) &&
-           ev_warn_of_leaks(examples, prepared->signature.class_count, ignored, warnings, error);
-}
-
 /* Learners index by label, so validation rows must have classes that were trained on. */
 static bool remove_unknown_classes(ev_examples *examples, ev_error *error) {
     uint8_t *unknown = EV_NEW(uint8_t, examples->inputs->rows, error);
@@ -172,11 +164,16 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
     prepared->learner = ev_learner_find(ev_member_text(request, "learner"), error);
     const json_t *missing = ev_member(sources->dataset->overrides, "missing");
     prepared->missing = missing ? ev_json_checked(json_deep_copy(missing), error) : NULL;
+    const json_t *ignored = ev_member(request, "ignore");
     if (!prepared->request || !prepared->learner || (missing && !prepared->missing) ||
         !read_training(prepared, sources->dataset, warnings, error) ||
         !complete_params(prepared, error) ||
+        !ev_warn_of_suspects(prepared->examples->inputs, ev_id_suspicion, ignored, warnings,
+                             error) ||
         !hold_out(prepared, sources->test, true, warnings, error) ||
-        !warn_of_inputs(prepared, warnings, error) ||
+        /* Once the test rows have gone, so that they help to choose no column. */
+        !ev_warn_of_leaks(prepared->examples, prepared->signature.class_count, ignored, warnings,
+                          error) ||
         !hold_out(prepared, sources->validation, false, warnings, error) ||
         !weigh_classes(prepared, error)) {
         ev_prepared_free(prepared);

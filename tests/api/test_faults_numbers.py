@@ -74,6 +74,13 @@ def test_a_target_that_no_model_can_reach_is_refused(daemon):
     assert (error["column"], error["row"]) == ("y", 2) and "1e300" in error["message"]
 
 
+def test_a_weight_that_no_double_can_hold_fails_the_job(daemon):
+    rows = [{"x": at * 1e-19, "y": at * 1e298} for at in range(100)]
+    request = {"target": "y", "task": "regression", "params": {"max_terms": 1}}
+    job = daemon.wait(daemon.submit(dataset=daemon.upload(to_csv(rows)), **request))
+    assert job["state"] == "failed" and "rescale" in job["error"]["message"]
+
+
 def test_inputs_too_close_for_a_double_are_reported_and_work_as_categories(daemon, params):
     rows = [{"account": 2**63 + at % 4, "class": "ab"[at % 2]} for at in range(80)]
     hint = warned(fit(daemon, rows, params), "digits_lost")["account"]["message"]
