@@ -1,4 +1,4 @@
-"""Uploads a table of more than 2^31 cells, and trains on all its columns.
+"""Uploads a table of more than 2^31 cells, and trains on it.
 
 The cells are one-letter categories, so the text takes 4.3 GB of disk and the table 8.6 GB of
 memory. Each column that varies adds 4 bytes a row to the fit; the others are constant. The class
@@ -16,14 +16,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "api"))
 from harness import Daemon
 
-COLUMNS = 2000
+COLUMNS = 200
 BLOCK_ROWS = 2000
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=float, default=2**31, help="the table has more than this")
-    parser.add_argument("--varying", type=int, default=20, help=f"from 2 to {COLUMNS} columns")
+    parser.add_argument("--varying", type=int, default=4, help=f"from 2 to {COLUMNS} columns")
+    parser.add_argument("--ignore-constant", action="store_true", help="a quicker, smaller job")
     parser.add_argument("--max-memory", default="12G")
     parser.add_argument("--strategy", default="boosted", choices=["boosted", "ova", "ecoc"])
     parser.add_argument("--device", default="cpu")
@@ -69,6 +70,8 @@ def run(daemon: Daemon, arguments: argparse.Namespace) -> None:
     search = {"max_terms": 4} if arguments.strategy == "boosted" else {"generations": 5}
     params = {"strategy": arguments.strategy, "population": 100, **search}
     request = {"target": "class", "validation": 0.01, "device": arguments.device, "params": params}
+    if arguments.ignore_constant:
+        request["ignore"] = [each["name"] for each in dataset["columns"] if each["constant"]]
     job = daemon.wait(daemon.submit(dataset=dataset["id"], **request))
     if job["error"]:
         assert job["error"]["code"] in ("out_of_memory", "too_large"), job["error"]
