@@ -179,6 +179,13 @@ bool ev_builder_add(ev_builder *builder, ev_cell_column cells, ev_plain_run run,
     }
     builder->column->missing += run.missing;
     for (size_t i = run.rows; i < cells.rows && is_listening(builder); i++) {
+        if (!is_of_numbers(builder)) {
+            i += ev_names_find_run(&builder->levels, cells.cells + i * cells.stride, cells.stride,
+                                   cells.rows - i, builder->column->codes + cells.first_row + i);
+        }
+        if (i == cells.rows) {
+            break;
+        }
         ev_cell cell = cells.cells[i * cells.stride];
         size_t row = cells.first_row + i;
         if (!(is_of_numbers(builder) ? add_number(builder, row, cell, error)

@@ -14,11 +14,20 @@ static size_t hash(ev_cell name) {
     return ev_mix_bits(bits);
 }
 
+/* Names are short, and two calls to the C library would cost more than comparing them. */
+static inline bool is_item(ev_cell name, const char *item) {
+    size_t same = 0;
+    while (same < name.size && item[same] && item[same] == name.text[same]) {
+        same++;
+    }
+    return same == name.size && !item[same];
+}
+
 /* The name's slot, or the empty one where it belongs. */
-static int32_t *slot_for(const ev_names *names, ev_cell name) {
+static inline int32_t *slot_for(const ev_names *names, ev_cell name) {
     size_t mask = names->slot_count - 1;
     size_t at = hash(name) & mask;
-    while (names->slots[at] != 0 && !ev_cell_is(name, names->items[names->slots[at] - 1])) {
+    while (names->slots[at] != 0 && !is_item(name, names->items[names->slots[at] - 1])) {
         at = (at + 1) & mask;
     }
     return &names->slots[at];
@@ -26,6 +35,26 @@ static int32_t *slot_for(const ev_names *names, ev_cell name) {
 
 int32_t ev_names_find(const ev_names *names, ev_cell name) {
     return names->count == 0 ? EV_NO_NAME : *slot_for(names, name) - 1;
+}
+
+size_t ev_names_find_run(const ev_names *names, const ev_cell *cells, size_t stride, size_t count,
+                         int32_t *indices) {
+    /* A column's cells lie a row apart, too far for the processor to foresee. */
+    enum { TEXT_AHEAD = 8, CELL_AHEAD = 2 * TEXT_AHEAD };
+    size_t found = 0;
+    for (; names->count > 0 && found < count; found++) {
+        if (found + CELL_AHEAD < count) {
+            __builtin_prefetch(&cells[(found + CELL_AHEAD) * stride]);
+            __builtin_prefetch(cells[(found + TEXT_AHEAD) * stride].text);
+        }
+        const ev_cell *cell = &cells[found * stride];
+        int32_t slot = cell->escaped ? 0 : *slot_for(names, *cell);
+        if (slot == 0) {
+            break;
+        }
+        indices[found] = slot - 1;
+    }
+    return found;
 }
 
 static void index_item(ev_names *names, size_t index) {
