@@ -4,21 +4,26 @@
 
 static json_t *describe_table(ev_bytes bytes, bool mapped, const json_t *overrides,
                               ev_error *error) {
-    ev_read_options options = {
-        .overrides = overrides, .warnings = ev_json_checked(json_array(), error), .mapped = mapped};
-    ev_table *table = options.warnings ? ev_table_read(bytes, &options, error) : NULL;
+    ev_read_options options = {.overrides = overrides,
+                               .warnings = ev_json_checked(json_array(), error),
+                               .mapped = mapped,
+                               .dialect = ev_json_checked(json_object(), error)};
+    ev_table *table =
+        options.warnings && options.dialect ? ev_table_read(bytes, &options, error) : NULL;
     json_t *columns = table && ev_warn_of_columns(table, options.warnings, error)
                           ? ev_table_describe(table, error)
                           : NULL;
     json_t *record = NULL;
     if (columns) {
-        record = ev_json_checked(json_pack("{sI sI sO so sO}", "rows", (json_int_t)table->rows,
+        record = ev_json_checked(json_pack("{sI sI sO sO so sO}", "rows", (json_int_t)table->rows,
                                            "bytes", (json_int_t)bytes.size, "overrides", overrides,
-                                           "columns", columns, "warnings", options.warnings),
+                                           "dialect", options.dialect, "columns", columns,
+                                           "warnings", options.warnings),
                                  error);
     }
     ev_table_free(table);
     json_decref(options.warnings);
+    json_decref(options.dialect);
     return record;
 }
 

@@ -1,5 +1,6 @@
 #include "builder.h"
 
+#include "doubts.h"
 #include "parse_double.h"
 #include "respelled.h"
 #include "room.h"
@@ -32,9 +33,10 @@ bool ev_builder_open(ev_builder *builder, const char *name, const ev_wanted_colu
     if (!field->name || !start_filling(builder, error)) {
         return false;
     }
+    ev_numerals_open(&builder->numerals, builder->notation, wanted ? wanted->field : NULL,
+                     builder->known);
     if (!wanted) {
         builder->guessed = true;
-        builder->state = EV_BUILDER_GUESSING;
         return true;
     }
     builder->verbatim = wanted->verbatim;
@@ -82,6 +84,11 @@ static bool add_category(ev_builder *builder, size_t row, ev_cell cell, ev_error
         cell = ev_cell_of(builder->unescaped.data);
     }
     int32_t code = ev_names_find(&builder->levels, cell);
+    if (code == EV_NO_NAME && cell.size > 0 && cell.text[0] == '=' && !builder->verbatim &&
+        !builder->notation->first_rules) {
+        cell = ev_cell_content(cell);
+        code = ev_names_find(&builder->levels, cell);
+    }
     if (code == EV_NO_NAME && cell.literal && !find_by_value(builder, cell, &code, error)) {
         return false;
     }
@@ -101,28 +108,30 @@ static bool add_category(ev_builder *builder, size_t row, ev_cell cell, ev_error
     return ev_names_add(&builder->levels, cell, error);
 }
 
-static bool refuse_number(const ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
-    const char *name = builder->column->field.name;
-    ev_error_set(error, EV_ERR_BAD_TABLE,
-                 "row %zu of column \"%s\" is \"%.*s\", which is not a number", row + 1, name,
-                 EV_EXCERPT(cell));
-    const ev_notation other = {.decimal = builder->notation->decimal == '.' ? ',' : '.'};
-    double value = 0;
-    if (ev_cell_number(cell, &other, &value) == EV_CELL_NUMBER) {
-        ev_error_hint(error, "if that is a decimal mark, set decimal=%s",
-                      other.decimal == '.' ? "point" : "comma");
-    } else {
-        ev_error_hint(error, "correct the cell, or set missing=%.*s to read it as missing",
-                      EV_EXCERPT(cell));
+/* If every cell so far is missing, the rows need not be read again. */
+static bool start_again(ev_builder *builder, size_t row, ev_error *error) {
+    ev_column *column = builder->column;
+    builder->changes++;
+    if (column->missing < row) {
+        builder->state = EV_BUILDER_WAITING;
+        return true;
     }
-    ev_error_column(error, name);
-    error->row = (int64_t)row + 1;
-    return false;
+    /* Fewer words are missing among categories than among numbers. */
+    if (column->field.type == EV_CATEGORY) {
+        builder->state = EV_BUILDER_WAITING;
+        return row > 0 || start_filling(builder, error);
+    }
+    return true;
 }
 
 static bool add_number(ev_builder *builder, size_t row, ev_cell cell, ev_error *error) {
     ev_column *column = builder->column;
-    ev_cell_kind kind = ev_cell_number(cell, builder->notation, &column->numbers[row]);
+    bool changed = false;
+    ev_cell_kind kind =
+        ev_numerals_take(&builder->numerals, row, cell, &column->numbers[row], &changed);
+    if (changed) {
+        return start_again(builder, row, error);
+    }
     if (kind == EV_CELL_NUMBER || kind == EV_CELL_MISSING) {
         column->missing += kind == EV_CELL_MISSING;
         return true;
@@ -133,16 +142,13 @@ static bool add_number(ev_builder *builder, size_t row, ev_cell cell, ev_error *
         column->missing++;
         return true;
     }
-    if (builder->state == EV_BUILDER_FILLING) {
-        return kind == EV_CELL_CODE || refuse_number(builder, row, cell, error);
+    if (!builder->guessed) {
+        return kind == EV_CELL_CODE ||
+               ev_refuse_cell(&builder->numerals, column->field.name, row, cell, error);
     }
     column->field.type = EV_CATEGORY;
-    builder->state = EV_BUILDER_WAITING;
-    return row > 0 || (start_filling(builder, error) && add_category(builder, row, cell, error));
-}
-
-static bool is_listening(const ev_builder *builder) {
-    return builder->state == EV_BUILDER_GUESSING || builder->state == EV_BUILDER_FILLING;
+    builder->spoiled_row = row + 1;
+    return start_again(builder, row, error);
 }
 
 static bool is_of_numbers(const ev_builder *builder) {
@@ -150,23 +156,24 @@ static bool is_of_numbers(const ev_builder *builder) {
 }
 
 ev_plain_run ev_builder_convert(const ev_builder *builder, ev_cell_column cells) {
-    ev_plain_run run = {0};
-    if (!is_listening(builder) || !is_of_numbers(builder)) {
+    ev_plain_run run = {.changes = builder->changes};
+    if (builder->state != EV_BUILDER_FILLING || !is_of_numbers(builder) ||
+        !ev_numerals_ignore_plain(&builder->numerals)) {
         return run;
     }
     double *numbers = builder->column->numbers + cells.first_row;
-    const ev_notation notation = *builder->notation;
+    const ev_notation *notation = &builder->numerals.notation;
+    const char decimal = notation->decimal;
+    const bool usual = !notation->missing;
     for (; run.rows < cells.rows; run.rows++) {
         const ev_cell *cell = &cells.cells[run.rows * cells.stride];
-        if (!notation.missing &&
-            ev_read_short_number(*cell, notation.decimal, &numbers[run.rows])) {
+        if (usual && ev_read_short_number(*cell, decimal, &numbers[run.rows])) {
             continue;
         }
-        ev_cell_kind kind = ev_cell_number(*cell, builder->notation, &numbers[run.rows]);
+        ev_cell_kind kind = ev_cell_number(*cell, notation, &numbers[run.rows]);
         if (kind == EV_CELL_MISSING) {
             run.missing++;
-        } else if (kind != EV_CELL_NUMBER &&
-                   (kind != EV_CELL_CODE || builder->state == EV_BUILDER_GUESSING)) {
+        } else if (kind != EV_CELL_NUMBER && (kind != EV_CELL_CODE || builder->guessed)) {
             break;
         }
     }
@@ -174,11 +181,11 @@ ev_plain_run ev_builder_convert(const ev_builder *builder, ev_cell_column cells)
 }
 
 bool ev_builder_add(ev_builder *builder, ev_cell_column cells, ev_plain_run run, ev_error *error) {
-    if (!is_of_numbers(builder)) {
-        run = (ev_plain_run){0}; /* the type may have changed since */
+    if (run.changes != builder->changes) {
+        run = (ev_plain_run){0};
     }
     builder->column->missing += run.missing;
-    for (size_t i = run.rows; i < cells.rows && is_listening(builder); i++) {
+    for (size_t i = run.rows; i < cells.rows && builder->state == EV_BUILDER_FILLING;) {
         if (!is_of_numbers(builder)) {
             i += ev_names_find_run(&builder->levels, cells.cells + i * cells.stride, cells.stride,
                                    cells.rows - i, builder->column->codes + cells.first_row + i);
@@ -188,25 +195,42 @@ bool ev_builder_add(ev_builder *builder, ev_cell_column cells, ev_plain_run run,
         }
         ev_cell cell = cells.cells[i * cells.stride];
         size_t row = cells.first_row + i;
+        unsigned changes = builder->changes;
         if (!(is_of_numbers(builder) ? add_number(builder, row, cell, error)
                                      : add_category(builder, row, cell, error))) {
             return false;
         }
+        i += changes == builder->changes;
     }
     return true;
 }
 
 bool ev_builder_end_pass(ev_builder *builder, ev_error *error) {
+    ev_field *field = &builder->column->field;
+    if (builder->state == EV_BUILDER_DONE) {
+        return true;
+    }
     if (builder->state == EV_BUILDER_WAITING) {
         return start_filling(builder, error);
     }
-    if (builder->state != EV_BUILDER_DONE) {
-        builder->state = EV_BUILDER_DONE;
-        builder->column->field.levels = builder->levels.items;
-        builder->column->field.level_count = builder->levels.count;
-        builder->levels.items = NULL;
-        builder->levels.count = 0;
+    if (is_of_numbers(builder) && ev_numerals_undecided(&builder->numerals)) {
+        if (!builder->guessed) {
+            ev_describe_undecided(&builder->numerals, field->name, error);
+            return false;
+        }
+        field->type = EV_CATEGORY;
+        builder->undecided = true;
+        return start_filling(builder, error);
     }
+    builder->state = EV_BUILDER_DONE;
+    if (is_of_numbers(builder)) {
+        field->style = builder->known ? *builder->numerals.known
+                                      : ev_numerals_style(&builder->numerals, builder->notation);
+    }
+    field->levels = builder->levels.items;
+    field->level_count = builder->levels.count;
+    builder->levels.items = NULL;
+    builder->levels.count = 0;
     return true;
 }
 

@@ -17,6 +17,10 @@ static const char *const missing_anywhere[] = {"?",   "NA",   "N/A",  "n/a",  "N
 static const char *const missing_among_numbers[] = {
     "na", "n/a", "n.a.", "null", "none", "nil", "missing", "-", "--", ".", "\u2013", "\u2014"};
 
+/* Also missing among numbers, like the words above, but not known to version 0.1. */
+static const char *const failed_formulas[] = {"#DIV/0!", "#VALUE!", "#NUM!", "#REF!",
+                                              "#NAME?",  "#NULL!",  "#NV",   "NaT"};
+
 static const char no_break_space[] = "\u00a0";
 
 ev_cell ev_cell_of(const char *text) {
@@ -43,6 +47,17 @@ ev_cell ev_cell_trimmed(ev_cell cell) {
             return cell;
         }
     }
+}
+
+ev_cell ev_cell_content(ev_cell cell) {
+    cell = ev_cell_trimmed(cell);
+    size_t quote = cell.escaped ? 2 : 1;
+    if (cell.size > 2 * quote && cell.text[0] == '=' && cell.text[1] == '"' &&
+        cell.text[cell.size - 1] == '"') {
+        ev_cell inner = {.text = cell.text + 1 + quote, .size = cell.size - 1 - 2 * quote};
+        return memchr(inner.text, '"', inner.size) ? cell : inner;
+    }
+    return cell;
 }
 
 bool ev_cell_is(ev_cell cell, const char *text) {
@@ -89,6 +104,14 @@ bool ev_cell_is_missing_category(ev_cell cell, const ev_notation *notation) {
 }
 
 static bool is_missing_word(ev_cell cell, const ev_notation *notation) {
+    if (cell.size > 0 && isdigit((unsigned char)cell.text[cell.size - 1])) {
+        return is_listed_missing(cell, notation->missing); /* spares amounts and dates the lists */
+    }
+    for (size_t i = 0; !notation->first_rules && i < EV_COUNT_OF(failed_formulas); i++) {
+        if (ev_cell_is(cell, failed_formulas[i])) {
+            return true;
+        }
+    }
     for (size_t i = 0; i < EV_COUNT_OF(missing_among_numbers); i++) {
         if (ev_cell_is_any_case(cell, missing_among_numbers[i])) {
             return true;
@@ -98,7 +121,7 @@ static bool is_missing_word(ev_cell cell, const ev_notation *notation) {
 }
 
 /* By value, so that missing=-999 also covers -999.0. */
-static bool is_missing_value(double value, const ev_notation *notation) {
+bool ev_is_missing_value(double value, const ev_notation *notation) {
     for (size_t i = 0; i < json_array_size(notation->missing); i++) {
         ev_cell spelling = ev_cell_of(json_string_value(json_array_get(notation->missing, i)));
         double listed = 0;
@@ -124,13 +147,13 @@ static bool is_code(ev_cell cell) {
 ev_cell_kind ev_cell_number(ev_cell cell, const ev_notation *notation, double *value) {
     char decimal = (char)(cell.literal ? '.' : notation->decimal);
     if (!ev_parse_double(cell.text, cell.size, decimal, value)) {
-        cell = ev_cell_trimmed(cell);
+        cell = notation->first_rules ? ev_cell_trimmed(cell) : ev_cell_content(cell);
         if (!ev_parse_double(cell.text, cell.size, decimal, value)) {
             *value = NAN;
             return is_missing_word(cell, notation) ? EV_CELL_MISSING : EV_CELL_TEXT;
         }
     }
-    if (isnan(*value) || (notation->missing && is_missing_value(*value, notation))) {
+    if (isnan(*value) || (notation->missing && ev_is_missing_value(*value, notation))) {
         *value = NAN;
         return EV_CELL_MISSING;
     }

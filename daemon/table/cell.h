@@ -2,9 +2,7 @@
 #ifndef EVOLVD_TABLE_CELL_H
 #define EVOLVD_TABLE_CELL_H
 
-#include "evolvd/memory.h"
-
-#include <jansson.h>
+#include "evolvd/table.h"
 
 /* Borrowed text with no terminator. */
 typedef struct ev_cell {
@@ -14,9 +12,15 @@ typedef struct ev_cell {
     bool literal; /* a JSON number or boolean, whose first spelling is lost */
 } ev_cell;
 
+/* What a guess rests on. */
+typedef enum ev_evidence { EV_NO_EVIDENCE, EV_DOUBTFUL, EV_CLEAR, EV_GIVEN } ev_evidence;
+
 /* How a table writes its values. */
 typedef struct ev_notation {
     char decimal;
+    ev_evidence evidence;     /* for the decimal mark; a column may differ unless it is given */
+    ev_date_order date_order; /* if it is given */
+    bool first_rules;         /* the table was stored by version 0.1, and is read as it was then */
     const json_t *missing; /* the user's spellings of a missing cell, or NULL for the usual ones */
 } ev_notation;
 
@@ -30,14 +34,19 @@ typedef enum ev_cell_kind {
 
 ev_cell ev_cell_of(const char *text);
 ev_cell ev_cell_trimmed(ev_cell cell);
+/* Trimmed, and without the ="..." in which programs wrap text to keep Excel from changing it. */
+ev_cell ev_cell_content(ev_cell cell);
 bool ev_cell_is(ev_cell cell, const char *text);
 bool ev_cell_is_any_case(ev_cell cell, const char *text);
 
 /* Appends the text with its quotes undoubled. */
 void ev_cell_append(ev_cell cell, ev_buffer *out);
 
-/* The cell as a column of numbers sees it. `*value` is NaN for a missing cell. */
+/* The cell as a plain number; amounts and dates are text. `*value` is NaN for a missing cell. */
 ev_cell_kind ev_cell_number(ev_cell cell, const ev_notation *notation, double *value);
+
+/* Whether the user has listed this number as missing. */
+bool ev_is_missing_value(double value, const ev_notation *notation);
 
 /* Fewer words are missing here than among numbers: "None" and "-" are ordinary categories. */
 bool ev_cell_is_missing_category(ev_cell cell, const ev_notation *notation);

@@ -1,7 +1,6 @@
-/* Delimited text as rows: settles the dialect, names the columns, and checks each record's shape.
- */
+/* Delimited text as rows: finds them by the dialect, and checks each record's shape. */
 #include "evolvd/json.h"
-#include "guess.h"
+#include "header.h"
 #include "pieces.h"
 
 #include <stdlib.h>
@@ -10,11 +9,14 @@
 typedef struct reader {
     const ev_text *text;
     const ev_read_options *options;
+    ev_dialect dialect;
+    ev_skipped skipped;
     ev_rows rows;
     ev_scanner first; /* at the first record, and once the header is read, at the first row */
     ev_scanner scanner;
     size_t width;
-    ev_cell *cells; /* one record, while guessing */
+    bool may_lack_last; /* the header ends in a separator, which rows need not */
+    ev_cell *cells;     /* the first record */
 } reader;
 
 static const char *delimiter_name(char delimiter) {
@@ -27,6 +29,8 @@ static const char *delimiter_name(char delimiter) {
         return "tabs";
     case '|':
         return "pipes";
+    case ' ':
+        return "spaces";
     default:
         return "the given delimiter";
     }
@@ -67,8 +71,8 @@ static void report_ragged(const reader *in, size_t count, ev_error *error) {
     ev_error_set(error, EV_ERR_BAD_TABLE, "line %zu has %zu cell%s, but the table starts with %zu",
                  current_line(in), count, count == 1 ? "" : "s", in->width);
     ev_error_hint(error,
-                  "cells were split at %s: quote those that hold one, or set delimiter; remove "
-                  "any titles, comments and totals",
+                  "cells were split at %s: quote those that hold one, or set delimiter; to leave "
+                  "out titles, notes or comments, set skip, skip_last or comment",
                   delimiter_name(in->scanner.delimiter));
     name_column(in, count, error);
 }
@@ -92,10 +96,22 @@ static bool read_row(reader *in, ev_cell *cells, ev_error *error) {
     if (!scan(in, cells, &count, error)) {
         return false;
     }
-    if (count != in->width) {
-        report_ragged(in, count, error);
+    if (count == in->width) {
+        return true;
     }
-    return count == in->width;
+    /* An empty cell too many may also come from an unquoted delimiter, so only those that most rows
+     * have are let pass. */
+    size_t extra = count - in->width;
+    if (count > in->width && extra <= in->dialect.trailing &&
+        extra <= ev_trailing_separators(&in->scanner)) {
+        return true;
+    }
+    if (count + 1 == in->width && in->may_lack_last) {
+        cells[count] = ev_cell_of("");
+        return true;
+    }
+    report_ragged(in, count, error);
+    return false;
 }
 
 static bool read_piece(const void *source, const ev_piece *piece, ev_split *split,
@@ -112,34 +128,34 @@ static bool read_piece(const void *source, const ev_piece *piece, ev_split *spli
     return true;
 }
 
-static void choose_delimiter(reader *in) {
-    ev_scanner *first = &in->first;
-    *first = (ev_scanner){.at = in->text->start, .end = in->text->end};
-    /* Excel's way to name the delimiter is a first line such as "sep=;". */
-    if (first->end - first->at > 5 && memcmp(first->at, "sep=", 4) == 0 &&
-        strchr(",;|\t", first->at[4]) && first->at[4] &&
-        (first->at[5] == '\r' || first->at[5] == '\n')) {
-        first->delimiter = first->at[4];
-        first->at += 5;
+/* Leaves the first record in the reader's cells, and the scanner after it. */
+static bool read_first_record(reader *in, ev_error *error) {
+    size_t width = in->dialect.width;
+    if (width > EV_MOST_COLUMNS) {
+        return EV_FAIL(error, EV_ERR_TOO_LARGE, "the table has %zu columns; the limit is %d", width,
+                       EV_MOST_COLUMNS);
     }
-    const char *given = ev_override_text(in->options, "delimiter");
-    if (given) {
-        first->delimiter = given[0];
-    } else if (!first->delimiter) {
-        first->delimiter = ev_guess_delimiter(*first);
-    }
-}
-
-static bool measure_width(reader *in, ev_error *error) {
-    size_t width = 0;
+    size_t count = 0;
     in->scanner = in->first;
-    if (!scan(in, NULL, &width, error)) {
+    in->scanner.skips.comment = 0; /* a header may look like one */
+    in->width = width + 1;
+    in->cells = EV_NEW(ev_cell, in->width, error);
+    if (!in->cells || !scan(in, in->cells, &count, error)) {
         return false;
     }
-    if (width == 0) {
+    in->width = width;
+    if (count == 0) {
         return EV_FAIL(error, EV_ERR_BAD_TABLE, "the table is empty");
     }
-    if (in->scanner.at == in->scanner.end &&
+    if (count > width && in->scanner.delimiter == ' ') { /* a comment mark before the names */
+        memmove(in->cells, in->cells + 1, width * sizeof *in->cells);
+    } else if (count + 1 == width) { /* no name for the rows' names */
+        memmove(in->cells + 1, in->cells, count * sizeof *in->cells);
+        in->cells[0] = ev_cell_of("");
+    } else if (count < width) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "the dataset does not match its record");
+    }
+    if (in->scanner.at == in->text->end && in->dialect.skip == 0 &&
         !json_is_false(json_object_get(in->options->overrides, "header"))) {
         ev_error_set(error, EV_ERR_BAD_TABLE,
                      "the table has no rows: it is one line, with no line break");
@@ -147,126 +163,43 @@ static bool measure_width(reader *in, ev_error *error) {
                              "or -F data=@FILE");
         return false;
     }
-    if (width > EV_MOST_COLUMNS) {
-        return EV_FAIL(error, EV_ERR_TOO_LARGE, "the table has %zu columns; the limit is %d", width,
-                       EV_MOST_COLUMNS);
-    }
-    in->width = width;
-    in->cells = EV_NEW(ev_cell, width, error);
-    return in->cells != NULL;
-}
-
-static bool choose_notation(reader *in, ev_error *error) {
-    ev_notation *notation = &in->rows.notation;
-    notation->missing = json_object_get(in->options->overrides, "missing");
-    const char *given = ev_override_text(in->options, "decimal");
-    if (given) {
-        notation->decimal = given[0];
-        return true;
-    }
-    ev_cell doubt = {0};
-    notation->decimal = ev_guess_decimal(in->first, in->cells, in->width, &doubt);
-    const char *mark = notation->decimal == ',' ? "comma" : "point";
-    return !doubt.text ||
-           ev_warn(in->options->warnings, error, "decimal_guessed", NULL,
-                   "the %s in \"%.*s\" was read as a decimal mark; set decimal=%s to confirm that, "
-                   "or remove it if it groups thousands",
-                   mark, EV_EXCERPT(doubt), mark);
-}
-
-static bool names_a_wanted_column(const reader *in) {
-    const ev_read_options *options = in->options;
-    for (size_t i = 0; options->wanted && i < options->wanted_count; i++) {
-        bool found = false;
-        for (size_t cell = 0; !found && cell < in->width; cell++) {
-            found = ev_cell_is(in->cells[cell], options->wanted[i].field->name);
-        }
-        if (found) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* As a model does that was trained on a table with no header. */
-static bool wants_unnamed_columns(const reader *in) {
-    static const char prefix[] = "column_";
-    const ev_read_options *options = in->options;
-    for (size_t i = 0; options->wanted && i < options->wanted_count; i++) {
-        if (strncmp(options->wanted[i].field->name, prefix, strlen(prefix)) != 0) {
-            return false;
-        }
-    }
-    return options->wanted != NULL;
-}
-
-/* Leaves the first record in the reader's cells. */
-static bool choose_header(reader *in, bool *present, ev_error *error) {
-    const json_t *given = json_object_get(in->options->overrides, "header");
-    ev_header_guess guess = json_is_true(given) ? EV_HEADER_PRESENT : EV_HEADER_ABSENT;
-    size_t count = 0;
-    in->scanner = in->first;
-    if ((!given &&
-         !ev_guess_header(in->first, in->cells, in->width, &in->rows.notation, &guess, error)) ||
-        !scan(in, in->cells, &count, error)) {
-        return false;
-    }
-    if (!given && guess != EV_HEADER_PRESENT && names_a_wanted_column(in)) {
-        guess = EV_HEADER_PRESENT;
-    } else if (guess == EV_HEADER_LIKELY && wants_unnamed_columns(in)) {
-        guess = EV_HEADER_ABSENT;
-    }
-    *present = guess != EV_HEADER_ABSENT;
-    return given || guess == EV_HEADER_PRESENT ||
-           ev_warn(in->options->warnings, error, "header_guessed", NULL, "%s",
-                   *present
-                       ? "the first line was read as column names, though some are numbers; "
-                         "set header=false if it is a row"
-                       : "the first line was read as a row, and the columns are named "
-                         "column_1, column_2 and so on; set header=true if it has their names");
-}
-
-/* An empty name becomes column_N, and a repeated one NAME_N, where N is the column's position. A
- * new name never takes one that is `written` elsewhere in the header. */
-static bool add_name(reader *in, const ev_names *written, size_t index, ev_error *error) {
-    ev_names *names = &in->rows.names;
-    const char *given = index < written->count ? written->items[index] : "";
-    if (given[0] && ev_names_find(names, ev_cell_of(given)) == EV_NO_NAME) {
-        return ev_names_add(names, ev_cell_of(given), error);
-    }
-    ev_buffer name = {0};
-    ev_buffer_printf(&name, "%s_%zu", given[0] ? given : "column", index + 1);
-    while (!name.failed && (ev_names_find(written, ev_cell_of(name.data)) != EV_NO_NAME ||
-                            ev_names_find(names, ev_cell_of(name.data)) != EV_NO_NAME)) {
-        ev_buffer_append(&name, "_", 1);
-    }
-    bool ok = ev_buffer_check(&name, error) && ev_names_add(names, ev_cell_of(name.data), error) &&
-              (written->count == 0 ||
-               ev_warn(in->options->warnings, error, "column_renamed", name.data,
-                       "column %zu has %s, so it is called \"%s\"", index + 1,
-                       given[0] ? "the name of an earlier one" : "no name", name.data));
-    ev_buffer_free(&name);
-    return ok;
+    return true;
 }
 
 static bool name_columns(reader *in, ev_error *error) {
-    bool header = false;
-    bool ok = choose_header(in, &header, error);
-    ev_names written = {0};
-    for (size_t i = 0; ok && header && i < in->width; i++) {
-        ev_buffer name = {0};
-        ev_cell_append(ev_cell_trimmed(in->cells[i]), &name);
-        ok = ev_buffer_check(&name, error) && ev_names_add(&written, ev_cell_of(name.data), error);
-        ev_buffer_free(&name);
+    ev_dialect *dialect = &in->dialect;
+    if (!ev_header_confirm(dialect, in->cells, in->options, error)) {
+        return false;
     }
-    for (size_t i = 0; ok && i < in->width; i++) {
-        ok = add_name(in, &written, i, error);
+    in->may_lack_last = in->width > 1 && in->cells[in->width - 1].size == 0 && dialect->header;
+    for (size_t i = 0; !dialect->header && i < in->width; i++) {
+        in->cells[i] = ev_cell_of("");
     }
-    ev_names_free(&written);
-    if (header) {
-        in->first = in->scanner;
+    return ev_header_name(in->cells, in->width, dialect->notation.first_rules, &in->rows.names,
+                          error);
+}
+
+/* Moves `first` to the rows. */
+static void find_rows(reader *in) {
+    const ev_dialect *dialect = &in->dialect;
+    ev_scanner *first = &in->first;
+    if (dialect->header) {
+        first->at = in->scanner.at;
     }
-    return ok;
+    for (size_t i = 0; i < dialect->skip_under && ev_skip_record(first) == EV_SCAN_RECORD; i++) {
+    }
+    if (dialect->header && dialect->header_repeats) {
+        const char *start = in->scanner.record;
+        /* Pieces are cut at line ends, so only a header of one line can be told everywhere. */
+        size_t size = (size_t)(in->scanner.at - start);
+        size = ev_find_line_end(start, in->scanner.at) == in->scanner.at ? size : 0;
+        first->skips.header = (ev_cell){.text = start, .size = size};
+    }
+    ev_scanner ahead = *first;
+    if (in->options->keep_empty_rows || ev_skip_record(&ahead) == EV_SCAN_END) {
+        first->skips.keep_empty_rows = true;
+    }
+    in->skipped = first->skipped;
 }
 
 static bool warn_of_one_column(const reader *in, ev_error *error) {
@@ -276,15 +209,26 @@ static bool warn_of_one_column(const reader *in, ev_error *error) {
                    "commas, semicolons, tabs or pipes, set delimiter, as in delimiter=space");
 }
 
+static bool open_rows(reader *in, ev_error *error) {
+    if (!ev_dialect_settle(in->text, in->options, &in->dialect, &in->first, error) ||
+        !read_first_record(in, error) || !name_columns(in, error)) {
+        return false;
+    }
+    in->rows.notation = in->dialect.notation;
+    find_rows(in);
+    return warn_of_one_column(in, error) &&
+           ev_cut_pieces(in->first, ev_piece_bytes(in->options), &in->rows, &in->skipped, error) &&
+           ev_dialect_report(&in->dialect, &in->skipped, in->options, error);
+}
+
 ev_table *ev_read_delimited(const ev_text *text, const ev_read_options *options, ev_error *error) {
     reader in = {.text = text, .options = options, .rows = {.source = &in, .read = read_piece}};
-    ev_table *table = NULL;
     in.rows.mapped = options->mapped && !text->owned.data;
-    choose_delimiter(&in);
-    if (measure_width(&in, error) && choose_notation(&in, error) && name_columns(&in, error) &&
-        warn_of_one_column(&in, error) &&
-        ev_cut_pieces(in.first, ev_piece_bytes(options), &in.rows, error)) {
-        table = ev_rows_to_table(&in.rows, options, error);
+    ev_table *table = open_rows(&in, error) ? ev_rows_to_table(&in.rows, options, error) : NULL;
+    if (table && !options->wanted && !in.dialect.notation.first_rules &&
+        !ev_header_tidy(in.cells, in.dialect.header, table, options->warnings, error)) {
+        ev_table_free(table);
+        table = NULL;
     }
     ev_rows_free(&in.rows);
     free(in.cells);

@@ -40,6 +40,30 @@ static json_t *parse_decimal(const json_t *given) {
     return strcmp(text, ".") == 0 || strcmp(text, ",") == 0 ? json_string(text) : NULL;
 }
 
+static json_t *parse_date_order(const json_t *given) {
+    for (ev_date_order order = EV_DMY; order <= EV_YMD; order++) {
+        if (strcasecmp(text_of(given), ev_date_order_name(order)) == 0) {
+            return json_string(ev_date_order_name(order));
+        }
+    }
+    return NULL;
+}
+
+static json_t *parse_comment(const json_t *given) {
+    const char *text = text_of(given);
+    bool mark = strlen(text) == 1 && ispunct((unsigned char)text[0]) && text[0] != '"';
+    return mark || strcmp(text, "none") == 0 ? json_string(text) : NULL;
+}
+
+static json_t *parse_line_count(const json_t *given) {
+    enum { MOST_DIGITS = 9 };
+    ev_spelling room;
+    const char *text = ev_cell_from_json(given, &room).text;
+    size_t digits = strspn(text, "0123456789");
+    bool valid = digits > 0 && digits <= MOST_DIGITS && !text[digits];
+    return valid ? json_integer(strtol(text, NULL, 10)) : NULL;
+}
+
 static json_t *parse_header(const json_t *given) {
     return json_is_boolean(given) ? json_boolean(json_is_true(given))
                                   : ev_json_switch_from_text(text_of(given));
@@ -131,12 +155,17 @@ static const struct {
     json_t *(*parse)(const json_t *given);
     const char *expected;
 } overrides[] = {
+    {"comment", parse_comment, "one punctuation mark, or none"},
+    {"date_order", parse_date_order, "dmy, mdy or ymd"},
     {"decimal", parse_decimal, "point or comma"},
     {"delimiter", parse_delimiter, "comma, semicolon, tab, pipe, space or one punctuation mark"},
     {"encoding", parse_encoding, "a name that iconv knows, such as windows-1252 or utf-16le"},
     {"header", parse_header, "true or false"},
     {"missing", parse_missing, "a list of at most 64 spellings, as in missing=-999,unknown"},
-    {"types", parse_types, "a list of NAME:number or NAME:category, as in types=zip:category"},
+    {"skip", parse_line_count, "the number of lines above the table"},
+    {"skip_last", parse_line_count, "the number of lines under the table"},
+    {"types", parse_types,
+     "a list of NAME:number, NAME:category or NAME:date, as in types=zip:category"},
 };
 
 static bool check_name(const char *given, ev_error *error) {

@@ -1,5 +1,6 @@
 #include "review.h"
 
+#include "doubts.h"
 #include "evolvd/json.h"
 
 #include <math.h>
@@ -27,7 +28,7 @@ static bool warn_of_unseen(const ev_builder *builder, size_t rows, json_t *warni
            add_to_last_warning(warnings, "count", count, error);
 }
 
-/* Amounts, shares, dates and measures, as in $1,200 or 12% or 2024-01-31 or 3 kg. */
+/* Measures and near misses, as in 3 kg, ~5 or 12:30. */
 static bool resembles_number(const char *text) {
     const char *rest = text + strspn(text, "+-(~'$ \u00a0\u20ac\u00a3\u00a5\u2212");
     size_t figures = strspn(rest, "0123456789.,'_-/: \u00a0\u202f");
@@ -37,63 +38,88 @@ static bool resembles_number(const char *text) {
     return strcspn(rest, "0123456789") < figures && unit <= 4 && (spaced || !lettered);
 }
 
+/* How much of a column of categories could have been numbers or dates. */
+typedef struct census {
+    size_t present, numeric;       /* cells */
+    size_t values, words;          /* levels */
+    size_t first_word, first_code; /* rows from 1, or 0 */
+} census;
+
 typedef struct level_reading {
     ev_cell_kind kind;
     bool numeric;
 } level_reading;
 
-static bool warn_if_numeric(const ev_column *column, size_t rows, const level_reading *readings,
-                            json_t *warnings, ev_error *error) {
-    size_t present = 0;
-    size_t numeric = 0;
-    size_t first_text = rows;
-    size_t first_code = rows;
-    for (size_t row = rows; row-- > 0;) {
-        int32_t code = column->codes[row];
-        if (code != EV_MISSING_CODE && readings[code].kind != EV_CELL_MISSING) {
-            present++;
-            numeric += readings[code].numeric;
-            first_text = readings[code].kind == EV_CELL_TEXT ? row : first_text;
-            first_code = readings[code].kind == EV_CELL_CODE ? row : first_code;
-        }
-    }
-    size_t row = first_text < rows ? first_text : first_code;
-    if (2 * numeric < present || row == rows) {
-        return true;
-    }
-    const char *name = column->field.name;
-    ev_cell cell = ev_cell_of(column->field.levels[column->codes[row]]);
-    bool ok =
-        first_text < rows
-            ? ev_warn(warnings, error, "numbers_as_categories", name,
-                      "column \"%s\" looks numeric but was read as categories, because row %zu is "
-                      "\"%.*s\"; write plain numbers under one header line, name such cells in "
-                      "missing, or confirm it "
-                      "with types=%s:category",
-                      name, row + 1, EV_EXCERPT(cell), name)
-            : ev_warn(warnings, error, "codes_as_categories", name,
-                      "column \"%s\" was read as categories, because \"%.*s\" in row %zu has a "
-                      "leading zero; if it holds amounts, set types=%s:number",
-                      name, EV_EXCERPT(cell), row + 1, name);
-    return ok && add_to_last_warning(warnings, "row", row + 1, error);
-}
-
-static bool review_guess(const ev_builder *builder, size_t rows, json_t *warnings,
-                         ev_error *error) {
-    const ev_field *field = &builder->column->field;
-    level_reading *readings = EV_NEW(level_reading, field->level_count, error);
+static bool take_census(const ev_builder *builder, size_t rows, census *found, ev_error *error) {
+    const ev_column *column = builder->column;
+    level_reading *readings = EV_NEW(level_reading, column->field.level_count, error);
     if (!readings) {
         return false;
     }
-    for (size_t i = 0; i < field->level_count; i++) {
+    for (size_t i = 0; i < column->field.level_count; i++) {
+        ev_cell level = ev_cell_of(column->field.levels[i]);
         double value = 0;
-        readings[i].kind = ev_cell_number(ev_cell_of(field->levels[i]), builder->notation, &value);
-        readings[i].numeric =
-            readings[i].kind != EV_CELL_TEXT || resembles_number(field->levels[i]);
+        ev_cell_kind kind = ev_cell_number(level, builder->notation, &value);
+        kind = kind == EV_CELL_TEXT && ev_cell_is_value(level) ? EV_CELL_NUMBER : kind;
+        readings[i] = (level_reading){kind, kind != EV_CELL_TEXT || resembles_number(level.text)};
+        found->values += kind == EV_CELL_NUMBER;
+        found->words += kind == EV_CELL_TEXT;
     }
-    bool ok = warn_if_numeric(builder->column, rows, readings, warnings, error);
+    for (size_t row = rows; row > 0; row--) {
+        int32_t code = column->codes[row - 1];
+        if (code != EV_MISSING_CODE && readings[code].kind != EV_CELL_MISSING) {
+            found->present++;
+            found->numeric += readings[code].numeric;
+            found->first_word = readings[code].kind == EV_CELL_TEXT ? row : found->first_word;
+            found->first_code = readings[code].kind == EV_CELL_CODE ? row : found->first_code;
+        }
+    }
     free(readings);
-    return ok;
+    return true;
+}
+
+static ev_cell cell_in(const ev_column *column, size_t row) {
+    int32_t code = column->codes[row - 1];
+    return ev_cell_of(code == EV_MISSING_CODE ? "" : column->field.levels[code]);
+}
+
+/* A scale such as 1, 2, 3, 4, "more" may well be meant as categories. Many numbers with a few words
+ * among them are not. */
+static bool review_guess(const ev_builder *builder, size_t rows, json_t *warnings,
+                         ev_error *error) {
+    enum { LONGEST_SCALE = 12, VALUES_PER_WORD = 5 };
+    const ev_column *column = builder->column;
+    const char *name = column->field.name;
+    ev_error doubt;
+    census found = {0};
+    if (builder->undecided) {
+        ev_describe_undecided(&builder->numerals, name, &doubt);
+        return ev_warn_of(warnings, "date_order_unknown", &doubt, true, error);
+    }
+    if (!take_census(builder, rows, &found, error)) {
+        return false;
+    }
+    bool spoiled = !found.first_code && found.values > LONGEST_SCALE &&
+                   found.values >= VALUES_PER_WORD * found.words;
+    if (!spoiled && 2 * found.numeric < found.present) {
+        return true;
+    }
+    if (found.first_code && !found.first_word) {
+        ev_error_set(&doubt, EV_ERR_BAD_TABLE,
+                     "column \"%s\" was read as categories, because \"%.*s\" in row %zu has a "
+                     "leading zero",
+                     name, EV_EXCERPT(cell_in(column, found.first_code)), found.first_code);
+        ev_error_hint(&doubt, "if it holds amounts, set types=%s:number", name);
+        ev_error_place(&doubt, name, found.first_code);
+        return ev_warn_of(warnings, "codes_as_categories", &doubt, false, error);
+    }
+    /* With no word in it, the column's cells are in notations that do not agree. */
+    size_t row = found.first_word ? found.first_word : builder->spoiled_row;
+    if (found.present == 0 || row == 0) {
+        return true;
+    }
+    ev_describe_stray(&builder->numerals, name, row, cell_in(column, row), &doubt);
+    return ev_warn_of(warnings, "numbers_as_categories", &doubt, spoiled, error);
 }
 
 /* Adds the level without its case, Unicode form, outer spaces and full stop. `*twin` is an earlier
@@ -148,8 +174,12 @@ bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, 
     if (warnings && builder->infinities > 0 && !warn_of_infinities(builder, warnings, error)) {
         return false;
     }
-    if (!warnings || field->type != EV_CATEGORY || builder->verbatim) {
+    if (!warnings || builder->verbatim) {
         return true;
+    }
+    if (field->type == EV_NUMBER) {
+        return ev_warn_of_numerals(&builder->numerals, builder->notation, field->name, warnings,
+                                   error);
     }
     if (builder->guessed) {
         return review_guess(builder, rows, warnings, error) &&

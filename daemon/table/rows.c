@@ -66,13 +66,25 @@ static bool check_typed_names(const ev_rows *rows, json_t *types, ev_error *erro
     return true;
 }
 
-static bool open_builders(const ev_rows *rows, const ev_read_options *options, ev_table *table,
-                          ev_builder *builders, ev_error *error) {
+/* The format's notation, with what the options add to it. */
+static ev_notation notation_of(const ev_rows *rows, const ev_read_options *options) {
+    ev_notation notation = rows->notation;
+    notation.evidence = ev_override_text(options, "decimal") ? EV_GIVEN : notation.evidence;
+    notation.date_order = ev_date_order_parse(ev_override_text(options, "date_order"));
+    notation.first_rules = json_is_null(options->accepted);
+    return notation;
+}
+
+static bool open_builders(const ev_rows *rows, const ev_read_options *options,
+                          const ev_notation *notation, ev_table *table, ev_builder *builders,
+                          ev_error *error) {
     json_t *types = json_object_get(options->overrides, "types");
     bool ok = options->wanted || check_typed_names(rows, types, error);
     for (size_t i = 0; ok && i < table->column_count; i++) {
-        builders[i] = (ev_builder){
-            .column = &table->columns[i], .notation = &rows->notation, .capacity = rows->count};
+        builders[i] = (ev_builder){.column = &table->columns[i],
+                                   .notation = notation,
+                                   .capacity = rows->count,
+                                   .known = options->wanted != NULL};
         ok = options->wanted
                  ? open_wanted(rows, &options->wanted[i], options->warnings, &builders[i], error)
                  : open_found(rows, i, types, &builders[i], error);
@@ -85,7 +97,9 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
     ev_table *table = ev_table_new(count, error);
     ev_builder *builders = EV_NEW(ev_builder, count, error);
     uint64_t claimed = 0;
-    bool ok = table && builders && open_builders(rows, options, table, builders, error) &&
+    const ev_notation notation = notation_of(rows, options);
+    bool ok = table && builders &&
+              open_builders(rows, options, &notation, table, builders, error) &&
               ev_budget_claim(rows, builders, count, &claimed, error) &&
               ev_feed_builders(rows, builders, count, error) &&
               (count > 0 || options->wanted ||

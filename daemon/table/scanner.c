@@ -67,23 +67,11 @@ static const char *scan_plain(const char *at, const char *end, char delimiter, e
     return stop;
 }
 
-static const char *skip_blank_lines(const ev_scanner *scanner) {
-    const char *at = scanner->at;
-    while (at < scanner->end && (is_line_end(*at) || is_padding(*at, scanner->delimiter))) {
-        at++;
-    }
-    return at;
-}
-
-ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capacity, size_t *count) {
-    const char *at = skip_blank_lines(scanner);
+/* From the start of a record. */
+static ev_scan_result scan_cells(ev_scanner *scanner, const char *at, ev_cell *cells,
+                                 size_t capacity, size_t *count) {
     const char *end = scanner->end;
     const char delimiter = scanner->delimiter;
-    scanner->record = at;
-    *count = 0;
-    if (at == end) {
-        return EV_SCAN_END;
-    }
     for (size_t index = 0;; index++) {
         ev_cell spare;
         ev_cell *cell = index < capacity ? &cells[index] : &spare;
@@ -109,18 +97,147 @@ ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capaci
     }
 }
 
+/* Where a line of separators and empty cells ends; NULL for any other line. */
+static const char *skip_empty_row(const ev_scanner *scanner, const char *at) {
+    const char *end = scanner->end;
+    const char delimiter = scanner->delimiter;
+    size_t separators = 0;
+    bool in_cell = false;
+    for (; at < end && !is_line_end(*at); at++) {
+        if (*at == delimiter) {
+            separators++;
+            in_cell = false;
+        } else if (!in_cell && *at == '"' && at + 1 < end && at[1] == '"') {
+            in_cell = true;
+            at++;
+        } else if (!is_padding(*at, delimiter)) {
+            return NULL;
+        }
+    }
+    bool kept = scanner->skips.keep_empty_rows && separators + 1 == scanner->skips.width;
+    return separators > 0 && !kept ? at : NULL;
+}
+
+bool ev_is_comment_like(ev_cell line, char mark) {
+    return mark && line.size > 0 && line.text[0] == mark &&
+           (line.size == 1 || line.text[1] == mark || line.text[1] == ' ');
+}
+
+static bool is_comment(const ev_scanner *scanner, ev_cell line) {
+    const ev_skips *skips = &scanner->skips;
+    ev_scanner alone = {
+        .record = line.text, .end = line.text + line.size, .delimiter = scanner->delimiter};
+    size_t count = 0;
+    if (skips->any_comment || skips->width < 2) {
+        return skips->any_comment;
+    }
+    ev_scan_result result = scan_cells(&alone, line.text, NULL, 0, &count);
+    if (result != EV_SCAN_RECORD || !ev_is_comment_like(line, skips->comment)) {
+        return result == EV_SCAN_RECORD && count == 1;
+    }
+    /* A spreadsheet pads comments to the table's width. */
+    return count != skips->width || scanner->delimiter == ' ' ||
+           (line.size > skips->width && ev_trailing_separators(&alone) + 1 == count);
+}
+
+/* Where the line ends, if it is one to skip; otherwise NULL. */
+static const char *skip_line(ev_scanner *scanner, const char *at) {
+    const ev_skips *skips = &scanner->skips;
+    const char *end = scanner->end;
+    const char *stop = skips->empty ? skip_empty_row(scanner, at) : NULL;
+    if (stop) {
+        scanner->skipped.empty++;
+        return stop;
+    }
+    size_t size = skips->header.size;
+    if (size > 0 && size <= (size_t)(end - at) && memcmp(at, skips->header.text, size) == 0 &&
+        (at + size == end || is_line_end(at[size]))) {
+        scanner->skipped.headers++;
+        return at + size;
+    }
+    if (skips->comment && *at == skips->comment) {
+        stop = ev_find_line_end(at, end);
+        if (is_comment(scanner, (ev_cell){.text = at, .size = (size_t)(stop - at)})) {
+            scanner->skipped.comments++;
+            return stop;
+        }
+    }
+    return NULL;
+}
+
+static const char *find_record(ev_scanner *scanner) {
+    for (const char *at = scanner->at;;) {
+        while (at < scanner->end && (is_line_end(*at) || is_padding(*at, scanner->delimiter))) {
+            at++;
+        }
+        const char *next = at < scanner->end ? skip_line(scanner, at) : NULL;
+        if (!next) {
+            return scanner->at = scanner->record = at;
+        }
+        at = next;
+    }
+}
+
+ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capacity, size_t *count) {
+    const char *at = find_record(scanner);
+    *count = 0;
+    return at == scanner->end ? EV_SCAN_END : scan_cells(scanner, at, cells, capacity, count);
+}
+
 ev_scan_result ev_skip_record(ev_scanner *scanner) {
-    const char *start = skip_blank_lines(scanner);
+    const char *start = find_record(scanner);
     const char *stop = find_stop(start, scanner->end, '"', '"');
     if (stop == scanner->end || *stop == '"') {
         size_t count = 0;
         return ev_scan_record(scanner, NULL, 0, &count);
     }
-    scanner->record = start;
     scanner->at = stop;
     return EV_SCAN_RECORD;
 }
 
 const char *ev_find_line_end(const char *at, const char *end) {
     return find_stop(at, end, '\n', '\n');
+}
+
+size_t ev_trailing_separators(const ev_scanner *scanner) {
+    size_t count = 0;
+    for (const char *at = scanner->at; scanner->delimiter != ' ' && at > scanner->record; at--) {
+        if (at[-1] != scanner->delimiter && !is_padding(at[-1], scanner->delimiter)) {
+            break;
+        }
+        count += at[-1] == scanner->delimiter;
+    }
+    return count;
+}
+
+const char *ev_after_lines(const char *at, const char *end, size_t count) {
+    for (; count > 0 && at < end; count--) {
+        at = ev_find_line_end(at, end);
+        at += end - at > 1 && at[0] == '\r' && at[1] == '\n';
+        at += at < end;
+    }
+    return at;
+}
+
+const char *ev_after_last_text(const char *start, const char *end) {
+    while (end > start && (is_line_end(end[-1]) || end[-1] == ' ')) {
+        end--;
+    }
+    return end;
+}
+
+const char *ev_before_line(const char *start, const char *end) {
+    while (end > start && !is_line_end(end[-1])) {
+        end--;
+    }
+    end -= end - start > 1 && end[-1] == '\n' && end[-2] == '\r';
+    return end - (end > start);
+}
+
+const char *ev_before_last_lines(const char *start, const char *end, size_t count) {
+    end = count > 0 ? ev_after_last_text(start, end) : end;
+    for (; count > 0 && end > start; count--) {
+        end = ev_before_line(start, end);
+    }
+    return end;
 }

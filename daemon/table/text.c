@@ -1,11 +1,14 @@
 #include "text.h"
 
+#include "evolvd/json.h"
 #include "evolvd/parallel.h"
+#include "rows.h"
 
 #include <errno.h>
 #include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <utf8proc.h>
 
 enum { CHUNK = 32 * 1024 };
@@ -19,11 +22,12 @@ typedef struct signature {
 #define SIGNATURE(bytes, name) \
     { bytes, sizeof(bytes) - 1, name }
 
-static const signature utf8_mark = SIGNATURE("\xef\xbb\xbf", "UTF-8");
+static const signature utf8_mark = SIGNATURE("\xef\xbb\xbf", "utf-8");
+static const char windows_1252[] = "windows-1252";
 
 static const signature wide_marks[] = {
-    SIGNATURE("\xff\xfe\0\0", "UTF-32LE"), SIGNATURE("\0\0\xfe\xff", "UTF-32BE"),
-    SIGNATURE("\xff\xfe", "UTF-16LE"), SIGNATURE("\xfe\xff", "UTF-16BE")};
+    SIGNATURE("\xff\xfe\0\0", "utf-32le"), SIGNATURE("\0\0\xfe\xff", "utf-32be"),
+    SIGNATURE("\xff\xfe", "utf-16le"), SIGNATURE("\xfe\xff", "utf-16be")};
 
 static bool starts_with(ev_bytes bytes, const signature *mark) {
     return bytes.size >= mark->size && memcmp(bytes.data, mark->bytes, mark->size) == 0;
@@ -139,11 +143,49 @@ static bool find_first_flaw(ev_text *text, size_t piece_bytes, ev_error *error) 
     return ok;
 }
 
-bool ev_text_decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev_text *text,
-                    ev_error *error) {
+/* Tables are mostly digits and punctuation, so in UTF-16 every other byte tends to be zero. */
+static const char *guess_unmarked_utf16(ev_bytes bytes) {
+    enum { SAMPLE = 1024 };
+    const unsigned char *data = bytes.data;
+    size_t size = ev_min_size(bytes.size, SAMPLE);
+    size_t zeros[2] = {0};
+    for (size_t i = 0; i < size; i++) {
+        zeros[i % 2] += data[i] == 0;
+    }
+    size_t most = ev_max_size(zeros[0], zeros[1]);
+    if (bytes.size % 2 != 0 || most < 2 || 8 * most < size ||
+        8 * ev_min_size(zeros[0], zeros[1]) > most) {
+        return NULL;
+    }
+    return most == zeros[1] ? "utf-16le" : "utf-16be";
+}
+
+/* Text that has UTF-8 characters beside its flaws is damaged or mixed, and text with control codes
+ * is binary. Neither is to be read as anything else. */
+static bool may_be_windows_1252(const ev_text *text) {
+    size_t flaws = 0;
+    size_t characters = 0;
+    for (const char *at = text->start; at < text->end;) {
+        unsigned char byte = (unsigned char)*at;
+        utf8proc_int32_t character = 0;
+        utf8proc_ssize_t size = byte < 0x80 ? 1
+                                            : utf8proc_iterate((const utf8proc_uint8_t *)at,
+                                                               text->end - at, &character);
+        if (byte < ' ' && (byte == 0 || !strchr("\t\n\v\f\r\x1a", byte))) {
+            return false;
+        }
+        flaws += size < 1;
+        characters += size > 1;
+        at += size < 1 ? 1 : size;
+    }
+    /* A pair such as "ß“" is UTF-8 by chance. */
+    return 20 * characters < flaws;
+}
+
+static bool decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev_text *text,
+                   ev_error *error) {
     *text = (ev_text){0};
-    encoding = encoding ? encoding : recognise(bytes, wide_marks, EV_COUNT_OF(wide_marks));
-    if (encoding && !starts_with(bytes, &utf8_mark)) {
+    if (encoding) {
         if (!convert(bytes, encoding, &text->owned, error)) {
             return false;
         }
@@ -155,6 +197,48 @@ bool ev_text_decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev
         text->start += utf8_mark.size;
     }
     return find_first_flaw(text, piece_bytes, error);
+}
+
+/* Any bytes are text in some encoding, so the user is shown what came of them. */
+static bool decode_as_windows_1252(ev_bytes bytes, const ev_read_options *options, ev_text *text,
+                                   ev_error *error) {
+    enum { BEFORE = 15 };
+    size_t offset = (size_t)(text->flaw - text->start);
+    if (!decode(bytes, windows_1252, ev_piece_bytes(options), text, error)) {
+        return false;
+    }
+    const char *at = text->start + offset;
+    const char *start = at;
+    while (start > text->start && at - start < BEFORE && (unsigned char)start[-1] > ' ') {
+        start--;
+    }
+    ev_cell shown = {.text = start, .size = strcspn(start, "\r\n")};
+    return ev_warn(options->warnings, error, "encoding_guessed", NULL,
+                   "the table is not UTF-8 and was read as Windows-1252, so line %zu has "
+                   "\"%.*s\"; if that is wrong, set encoding",
+                   ev_text_line(text, at), EV_EXCERPT(shown));
+}
+
+bool ev_text_decode(ev_bytes bytes, const ev_read_options *options, ev_text *text,
+                    ev_error *error) {
+    const char *encoding = ev_override_text(options, "encoding");
+    encoding = encoding ? encoding : ev_member_text(options->accepted, "encoding");
+    encoding = encoding ? encoding : recognise(bytes, wide_marks, EV_COUNT_OF(wide_marks));
+    encoding = starts_with(bytes, &utf8_mark) ? utf8_mark.name : encoding;
+    encoding = encoding ? encoding : guess_unmarked_utf16(bytes);
+    bool converts = encoding && strcasecmp(encoding, utf8_mark.name) != 0;
+    if (!decode(bytes, converts ? encoding : NULL, ev_piece_bytes(options), text, error)) {
+        return false;
+    }
+    if (!encoding && text->flaw && may_be_windows_1252(text)) {
+        encoding = windows_1252;
+        if (!decode_as_windows_1252(bytes, options, text, error)) {
+            return false;
+        }
+    }
+    return !options->dialect ||
+           ev_json_set(options->dialect, "encoding",
+                       json_string(encoding ? encoding : utf8_mark.name), error);
 }
 
 size_t ev_text_line(const ev_text *text, const char *position) {

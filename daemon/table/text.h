@@ -2,7 +2,7 @@
 #ifndef EVOLVD_TABLE_TEXT_H
 #define EVOLVD_TABLE_TEXT_H
 
-#include "evolvd/memory.h"
+#include "evolvd/table.h"
 
 typedef struct ev_text {
     const char *start, *end;
@@ -10,10 +10,9 @@ typedef struct ev_text {
     ev_buffer owned;  /* empty when the uploaded bytes are used where they lie */
 } ev_text;
 
-/* Converts from `encoding` (NULL for UTF-8, or what a byte-order mark says) and drops the mark.
- * The caller frees `text->owned`, even on failure. */
-bool ev_text_decode(ev_bytes bytes, const char *encoding, size_t piece_bytes, ev_text *text,
-                    ev_error *error);
+/* Converts from the encoding that the options name, or else guesses one and reports it. Drops any
+ * byte-order mark. The caller frees `text->owned`, even on failure. */
+bool ev_text_decode(ev_bytes bytes, const ev_read_options *options, ev_text *text, ev_error *error);
 
 bool ev_encoding_exists(const char *encoding);
 
