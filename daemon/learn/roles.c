@@ -32,13 +32,15 @@ static bool check_role(const json_t *request, const json_t *columns, ev_task_kin
     if (!column) {
         return false;
     }
-    bool is_text = ev_described_type(column) != EV_NUMBER;
+    ev_field described = ev_described_field(column);
+    bool is_text = described.type != EV_NUMBER || described.style.date;
+    const char *content = described.style.date ? "dates" : "text";
     if (role == EV_TARGET && task == EV_REGRESSION && is_text) {
         ev_error_set(error, EV_ERR_BAD_TARGET,
-                     "the target \"%s\" holds text, and regression needs numbers", name);
+                     "the target \"%s\" holds %s, and regression needs numbers", name, content);
         ev_error_hint(error, "to predict a class, set task to \"classification\"");
     } else if (role == EV_WEIGHT && is_text) {
-        ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" holds text, not numbers", name);
+        ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" holds %s, not numbers", name, content);
     } else if (role == EV_WEIGHT && strcmp(name, ev_member_text(request, "target")) == 0) {
         ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" is the target", name);
     } else {
@@ -129,6 +131,43 @@ static bool check_held_out(ev_labelled_read read, const ev_signature *signature,
            EV_FAIL_FIELD(error, part, "no %s row has a class that the training rows have", part);
 }
 
+/* Classes and groups are text whatever they look like. */
+static bool depends_on_type(const json_t *request, const json_t *warning) {
+    const json_t *column = json_object_get(warning, "column");
+    const json_t *ignored = json_object_get(request, "ignore");
+    if (json_equal(column, json_object_get(request, "target"))) {
+        return strcmp(ev_member_text(request, "task"), "regression") == 0;
+    }
+    if (json_equal(column, json_object_get(request, "order_by")) ||
+        json_equal(column, json_object_get(request, "weight"))) {
+        return true;
+    }
+    bool used = !json_equal(column, json_object_get(request, "group"));
+    for (size_t i = 0; used && i < json_array_size(ignored); i++) {
+        used = !json_equal(column, json_array_get(ignored, i));
+    }
+    return used;
+}
+
+/* A table is stored even if a column of it could not be read as it was meant, since a job may not
+ * need that column. */
+static bool check_doubts(const json_t *request, const json_t *warnings, ev_error *error) {
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const json_t *warning = json_array_get(warnings, i);
+        if (json_is_true(json_object_get(warning, "stops_training")) &&
+            depends_on_type(request, warning)) {
+            ev_error_set(error, EV_ERR_BAD_TABLE, "%s", ev_member_text(warning, "message"));
+            ev_error_hint(error,
+                          "send the table again with that option, or list the column in ignore");
+            ev_error_field(error, "dataset");
+            ev_error_column(error, ev_member_text(warning, "column"));
+            error->row = json_integer_value(json_object_get(warning, "row"));
+            return false;
+        }
+    }
+    return true;
+}
+
 bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_error *error) {
     ev_signature signature = {0};
     ev_labelled rows = {0};
@@ -137,7 +176,7 @@ bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_er
                              .part = "training",
                              .missing = ev_member(sources->dataset->overrides, "missing")};
     const ev_learner *learner = ev_learner_find(ev_member_text(request, "learner"), error);
-    bool ok = learner &&
+    bool ok = learner && check_doubts(request, sources->dataset->warnings, error) &&
               ev_roles_choose_inputs(request, sources->dataset->columns, &signature, error) &&
               ev_labelled_read_training(&read, &signature, &rows, error) &&
               check_class_weights(request, &signature, error) &&

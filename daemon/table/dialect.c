@@ -104,6 +104,9 @@ static bool warn_of_skipped(const settling *job, const char *at, const char *whe
     (void)ev_skip_record(&line);
     ev_cell shown = {.text = line.record,
                      .size = (size_t)(ev_find_line_end(line.record, line.end) - line.record)};
+    if (job->text->flaw && job->text->flaw < shown.text + shown.size) {
+        return true; /* the reader refuses it */
+    }
     return ev_warn(job->options->warnings, error, "lines_skipped", NULL,
                    "the text %s, from \"%.*s\" on line %zu, is not part of the table and was "
                    "skipped; if that is wrong, set %s",
@@ -235,11 +238,12 @@ bool ev_dialect_settle(const ev_text *text, const ev_read_options *options, ev_d
     char named = take_named_delimiter(table, job.first_rules);
     table->at = dialect->skip > 0 ? after_skip : table->at;
     table->end = ev_before_last_lines(table->at, table->end, dialect->skip_last);
+    char delimiter = mark_of(options->overrides, "delimiter");
     if (stored) {
+        dialect->delimiter = (char)(delimiter ? delimiter : dialect->delimiter);
         set_skips(&job);
         return (dialect->delimiter && dialect->notation.decimal) ||
                EV_FAIL(error, EV_ERR_DAMAGED, "the dataset's record of its dialect is damaged");
     }
-    char delimiter = mark_of(options->overrides, "delimiter");
     return guess_all(&job, (char)(delimiter ? delimiter : named), error);
 }

@@ -92,12 +92,3 @@ def test_a_model_of_unnamed_columns_takes_a_row_that_looks_like_names(daemon):
     done = daemon.train(dataset=dataset, target="column_4", params=QUICK["ova"])
     reply = daemon.post(f"/models/{done['result']['model']}/predict", b"1,2,3\n-1,-1,0\n")
     assert reply.json()["rows"] == 2
-
-
-@pytest.mark.parametrize(
-    ("layout", "warnings"), [("2024-{:02}-{:02}", []), ("{}/{}/2024", ["ordered_as_text"])]
-)
-def test_dates_that_would_be_misordered_get_a_warning(daemon, layout, warnings):
-    rows = [{**row, "day": layout.format(1 + i // 28, 1 + i % 28)} for i, row in enumerate(ROWS)]
-    done = daemon.train(rows=rows, target="class", order_by="day", params=QUICK["ova"])
-    assert [warning["code"] for warning in done["warnings"]] == warnings

@@ -17,6 +17,9 @@ typedef struct reading {
     const ev_wanted_column *wanted;
     size_t wanted_count;
     size_t piece_bytes;
+    json_t *dialect;
+    const json_t *accepted;
+    bool keep_empty_rows;
 } reading;
 
 /* `expected` is a line such as "x=1|2.5|~ y=<a>|<b>|~ !code": each column's numbers or
@@ -29,6 +32,12 @@ void expect_error(reading given, ev_error_code code, int64_t row, const char *co
 
 /* Some warning's message must contain `words`. */
 void expect_warning(reading given, const char *words);
+
+/* A job reads a stored table again by its record, and must see what the upload did. */
+void expect_same_when_stored(reading given);
+
+/* The table, as expect_table, and the same again once it is stored. `query` may be NULL. */
+void expect_stored(const char *query, const char *text, const char *expected);
 
 /* NULL after filling `error`. `warnings` may be NULL. */
 ev_table *try_reading(reading given, json_t *warnings, ev_error *error);

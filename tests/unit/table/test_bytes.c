@@ -43,11 +43,14 @@ TEST(gzip_may_not_expand_without_limit) {
     ev_buffer_free(&packed);
 }
 
-TEST(other_encodings_are_named_or_marked) {
+TEST(other_encodings_are_named_marked_or_guessed) {
     expect_table((reading){.text = "x,y\n1,\xe9\x80\n", .query = "{'encoding':'Windows-1252'}"},
                  "x=1 y=<é€>");
     expect_table((reading){.bytes = BYTES("\xff\xfex\0\t\0y\0\n\0\x31\0\t\0\xe9\0")}, "x=1 y=<é>");
-    expect_error((reading){.bytes = BYTES("x\0\t\0y\0\n\0")}, EV_ERR_BAD_TABLE, 0, "", "utf-16le");
+    expect_table((reading){.bytes = BYTES("x\0\t\0y\0\n\0\x31\0\t\0\xe9\0")}, "x=1 y=<é>");
+    expect_table((reading){.bytes = BYTES("\0x\0\t\0y\0\n\0\x31\0\t\0\xe9")}, "x=1 y=<é>");
+    expect_stored(NULL, "x,y\n1,caf\xe9\x80\n", "x=1 y=<café€> !encoding_guessed");
+    expect_warning((reading){.text = "x,y\n1,caf\xe9\x80\n"}, "line 2 has \"1,café€\"");
     expect_error((reading){.text = "x,y\n1,\xe9\n", .query = "{'encoding':'ascii'}"},
                  EV_ERR_BAD_TABLE, 0, "", "line 2");
 }
@@ -77,11 +80,12 @@ TEST(equal_overrides_have_one_form) {
 }
 
 TEST(bad_overrides_are_refused_by_name) {
-    static const char *const cases[][2] = {{"delimiter", "ab"},   {"delimiter", "\""},
-                                           {"decimal", ";"},      {"header", "maybe"},
-                                           {"encoding", "morse"}, {"encoding", "ascii//IGNORE"},
-                                           {"types", "x"},        {"types", "x:text"},
-                                           {"missing", "[[]]"},   {"delimeter", ";"}};
+    static const char *const cases[][2] = {
+        {"delimiter", "ab"}, {"delimiter", "\""},   {"decimal", ";"},
+        {"header", "maybe"}, {"encoding", "morse"}, {"encoding", "ascii//IGNORE"},
+        {"types", "x"},      {"types", "x:text"},   {"missing", "[[]]"},
+        {"skip", "-1"},      {"date_order", "ydm"}, {"comment", "rem"},
+        {"delimeter", ";"}};
     ev_error error;
     for (size_t i = 0; i < EV_COUNT_OF(cases); i++) {
         json_t *query = json_pack("{ss}", cases[i][0], cases[i][1]);
@@ -98,7 +102,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gzip_is_read_whole_or_not_at_all),
         cmocka_unit_test(gzip_may_not_expand_without_limit),
-        cmocka_unit_test(other_encodings_are_named_or_marked),
+        cmocka_unit_test(other_encodings_are_named_marked_or_guessed),
         cmocka_unit_test(other_formats_are_named),
         cmocka_unit_test(equal_overrides_have_one_form),
         cmocka_unit_test(bad_overrides_are_refused_by_name),

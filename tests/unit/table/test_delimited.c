@@ -61,14 +61,14 @@ TEST(a_doubtful_decimal_mark_is_never_read_silently) {
     expect_text("x;y\n77.516;1\n", "x=77.516 y=1 !decimal_guessed");
     expect_text("x;y\n77.516;0.5\n", "x=77.516 y=0.5");
     expect_text("x,y\n\"1,5\",1\n", "x=1.5 y=1 !decimal_guessed");
-    expect_text("x,y\n\"1,234\",1\n", "x=<1,234> y=1 !numbers_as_categories");
-    expect_text("x;y\n1.234;1,5\n", "x=<1.234> y=1.5 !numbers_as_categories");
+    expect_text("x,y\n\"1,234\",1\n", "x=1234 y=1 !decimal_guessed");
+    expect_text("x;y\n1.234;1,5\n", "x=1234 y=1.5");
     expect_with("{'decimal':'comma'}", "x\ty\n1,234\t1\n", "x=1.234 y=1");
 }
 
 TEST(missing_cells_have_many_spellings) {
     expect_text("x,y\n,\n?,?\nNA,NA\nnan,NaN\nNull,null\nNone,None\n-,-\n1,Na\n2,K\n",
-                "x=~|~|~|~|~|~|~|1|2 y=~|~|~|~|~|<None>|<->|<Na>|<K> !empty_rows");
+                "x=~|~|~|~|~|~|1|2 y=~|~|~|~|<None>|<->|<Na>|<K> !empty_rows");
     expect_with("{'missing':'-999,unknown'}", "x,y\n-999.0,NA\nunknown,unknown\nNA,\n1,US\n",
                 "x=~|~|~|1 y=<NA>|~|~|<US> !empty_rows");
 }
@@ -78,8 +78,7 @@ TEST(numbers_that_become_categories_are_reported) {
     expect_text(stray, "x=<1.50>|<2>|<oops> y=1|1|1 !numbers_as_categories");
     expect_warning((reading){.text = stray}, "row 3 is \"oops\"");
     expect_with("{'types':'x:category'}", stray, "x=<1.50>|<2>|<oops> y=1|1|1");
-    expect_text("x,y\n$5,12%\n$6,3%\n",
-                "x=<$5>|<$6> y=<12%>|<3%> !numbers_as_categories !numbers_as_categories");
+    expect_text("x,y\n5 kg,1\n6 kg,1\n", "x=<5 kg>|<6 kg> y=1|1 !numbers_as_categories");
     expect_text("x,y\n11th,0.5\n9th,0\n", "x=<11th>|<9th> y=0.5|0");
     expect_text("zip,y\n90210,1\n02134,1\n", "zip=<90210>|<02134> y=1|1 !codes_as_categories");
     expect_with("{'types':'zip:number'}", "zip,y\n02134,1\n", "zip=2134 y=1");
@@ -101,7 +100,7 @@ TEST(malformed_tables_name_the_place_and_the_cure) {
     expect_bad("a,b\n1,2\n3,4,5\n", 2, "", "set delimiter");
     expect_bad("a,b\n1,2\n3,\"x\n4,y\n", 2, "b", "never closed");
     expect_bad("a,b\n1,\"x\n4,\"y\"\n", 1, "b", "unclosed quote");
-    expect_bad("a,b\n1,x\n2,caf\xe9\n", 2, "b", "encoding=");
+    expect_bad("a,b\n1,\u00e9\n2,caf\xe9\n", 2, "b", "encoding=");
     expect_text("a,b\n1,2\n-Inf,3\n", "a=1|~ b=2|3 !infinite_values");
     expect_text("a,b\n1,1e999\n", "a=1 b=~ !infinite_values");
     expect_bad("a,b1,23,4", 0, "", "--data-binary");
@@ -191,23 +190,11 @@ TEST(long_tables_keep_every_cell_in_its_row) {
     }
 }
 
-/* A job reads a stored table again, and must see what the upload reported. */
-static void expect_same_when_wanted(reading given, const ev_table *whole) {
-    const ev_column *last = &whole->columns[whole->column_count - 1];
-    given.wanted = &(ev_wanted_column){.field = &last->field};
-    given.wanted_count = 1;
-    ev_error error;
-    ev_table *again = try_reading(given, NULL, &error);
-    REQUIRE(again, "%s: %s", given.text, error.message);
-    REQUIRE(again->rows == whole->rows && again->columns[0].missing == last->missing &&
-                again->columns[0].field.level_count == last->field.level_count,
-            "read differently: %s", given.text);
-    ev_table_free(again);
-}
-
 TEST(random_text_is_refused_or_read_the_same_twice) {
-    static const char *const pieces[] = {",", ",", ",", "\n", "\n", "\r", "\"", ";",   "\t",
-                                         " ", "1", "0", ".",  "a",  "NA", "é",  "inf", "\xff"};
+    static const char *const pieces[] = {
+        ",", ",", ",",   "\n",       "\n",        "\r",    "\"",  ";",    "\t", " ",
+        "1", "0", ".",   "a",        "NA",        "é",     "inf", "\xff", "#",  "%",
+        "$", "-", "234", "1/2/2024", "13/2/2024", "Total", "=",   "\n\n"};
     ev_random random = ev_random_stream(2, 0);
     size_t read = 0;
     for (size_t trial = 0; trial < 30000; trial++) {
@@ -221,7 +208,7 @@ TEST(random_text_is_refused_or_read_the_same_twice) {
         ev_table *table = try_reading(given, warnings, &error);
         if (table) {
             read++;
-            expect_same_when_wanted(given, table);
+            expect_same_when_stored(given);
         } else {
             REQUIRE(error.code == EV_ERR_BAD_TABLE, "%s: %s", text.data, error.message);
         }

@@ -23,8 +23,11 @@ static const char *const words[] = {"a",
                                     "\",\"",
                                     "?"};
 static const char *const surprises[] = {"oops", "007",  "inf",      "\"open",           "\"a\"b",
-                                        "1,2",  "\xff", "\xe2\x82", "\x80\x80\x80\x80", "\n"};
-static const char *const line_ends[] = {"\n", "\n", "\r\n", "\r", "\n\n", "\n  \r\n"};
+                                        "1,2",  "\xff", "\xe2\x82", "\x80\x80\x80\x80", "\n",
+                                        "12%",  "$5",   "\"1,5\"",  "\"1,234\""};
+static const char *const line_ends[] = {"\n",   "\n",       "\r\n",       "\r",
+                                        "\n\n", "\n  \r\n", "\n# note\n", "\n,\n"};
+static const char *const dates[] = {"1/2/2024", "3/4/2024", "2024-05-06", "", "1/13/2024"};
 
 static size_t draw(uint64_t *seed, size_t below) {
     *seed = ev_derive_seed(*seed, 1);
@@ -40,6 +43,7 @@ static void write_table(uint64_t *seed, ev_buffer *text) {
     for (size_t row = 0; row <= rows; row++) {
         for (size_t i = 0; i < width; i++) {
             const char *cell = worded >> i & 1U ? PICK(seed, words) : PICK(seed, numbers);
+            cell = i == 2 && worded % 2 ? PICK(seed, dates) : cell;
             if (row == 0) {
                 ev_buffer_printf(text, "c%zu", i);
             } else {
@@ -69,18 +73,22 @@ static bool record(reading given, size_t threads, size_t piece_bytes, ev_buffer 
     given.piece_bytes = piece_bytes;
     ev_error error;
     json_t *warnings = json_array();
+    given.dialect = json_object();
     ev_table *table = try_reading(given, warnings, &error);
     bool read = table != NULL;
     ev_json_write(warnings, out);
     for (size_t i = 0; read && i < table->column_count; i++) {
         record_column(&table->columns[i], table->rows, out);
     }
-    if (!read) {
+    if (read) {
+        ev_json_write(given.dialect, out);
+    } else {
         ev_buffer_printf(out, "%d in row %lld of %s: %s; %s", (int)error.code, (long long)error.row,
                          error.column, error.message, error.hint);
     }
     ev_table_free(table);
     json_decref(warnings);
+    json_decref(given.dialect);
     return read;
 }
 
@@ -117,6 +125,7 @@ TEST(pieces_and_threads_change_nothing) {
         write_table(&seed, &text);
         reading given = {.text = text.data, .query = PICK(&seed, queries)};
         if (draw(&seed, 4) == 0) {
+            given.keep_empty_rows = true;
             given.wanted = wanted;
             given.wanted_count = EV_COUNT_OF(wanted);
         }
