@@ -171,7 +171,7 @@ static ev_cell_kind take_date(ev_numerals *column, size_t row, ev_cell cell, dou
 ev_cell_kind ev_numerals_take(ev_numerals *column, size_t row, ev_cell cell, double *value,
                               bool *changed) {
     ev_cell_kind kind = ev_cell_number(cell, &column->notation, value);
-    if (kind == EV_CELL_MISSING) {
+    if (kind == EV_CELL_MISSING || kind == EV_CELL_INFINITE) {
         return kind;
     }
     cell = ev_cell_content(cell);
