@@ -114,7 +114,9 @@ bool ev_body_looks_like_object(const ev_call *call) {
     while (at < body.size && text[at] && strchr(" \t\r\n", text[at])) {
         at++;
     }
-    return at < body.size && text[at] == '{';
+    const char *format = ev_query_text(call, "format");
+    return at < body.size && text[at] == '{' && !(format && strcmp(format, "jsonl") == 0) &&
+           !ev_table_is_json_lines(body);
 }
 
 json_t *ev_body_json(const ev_call *call, ev_error *error) {
@@ -122,7 +124,7 @@ json_t *ev_body_json(const ev_call *call, ev_error *error) {
     if (call->body.size > limit) {
         ev_error_set(error, EV_ERR_TOO_LARGE, "the body is over the limit of %zu bytes for JSON",
                      limit);
-        ev_error_hint(error, "send a large table as CSV");
+        ev_error_hint(error, "send a large table as CSV, as JSON Lines or as a bare list of rows");
         return NULL;
     }
     if (!ev_json_check_shape(call->api, call->body, error)) {

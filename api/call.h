@@ -145,7 +145,7 @@ ev_access ev_route_access(const ev_route *route);
 /* The overrides of a table's reading, as a list of parameters. */
 #define EV_OVERRIDE_NAMES                                                                   \
     "delimiter", "decimal", "header", "encoding", "missing", "types", "date_order", "skip", \
-        "skip_last", "comment"
+        "skip_last", "comment", "format", "sheet"
 
 /* Undoes percent-encoding in place. */
 bool ev_url_decode(char *text, ev_error *error);

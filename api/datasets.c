@@ -3,10 +3,11 @@
 #include "evolvd/suspects.h"
 
 static json_t *describe_table(ev_bytes bytes, bool mapped, const json_t *overrides,
-                              ev_error *error) {
+                              size_t max_expanded_bytes, ev_error *error) {
     ev_read_options options = {.overrides = overrides,
                                .warnings = ev_json_checked(json_array(), error),
                                .mapped = mapped,
+                               .max_expanded_bytes = max_expanded_bytes,
                                .dialect = ev_json_checked(json_object(), error)};
     ev_table *table =
         options.warnings && options.dialect ? ev_table_read(bytes, &options, error) : NULL;
@@ -35,6 +36,7 @@ typedef struct intake {
     ev_upload *upload;
     const json_t *overrides;
     bool mapped;
+    size_t max_expanded_bytes;
     atomic_bool known;
     json_t *described;
     ev_error refusal;
@@ -58,8 +60,8 @@ static bool take_step(void *context, size_t step, ev_error *error) {
     }
     /* A table that has been here before keeps its record. */
     if (!job->known) {
-        job->described =
-            describe_table(job->upload->bytes, job->mapped, job->overrides, &job->refusal);
+        job->described = describe_table(job->upload->bytes, job->mapped, job->overrides,
+                                        job->max_expanded_bytes, &job->refusal);
     }
     return true;
 }
@@ -71,8 +73,11 @@ bool ev_upload_take(ev_call *call, ev_upload *upload, const json_t *overrides, e
         upload->file = call->spool;
         call->spool = NULL;
     }
-    intake job = {
-        .store = call->api->store, .upload = upload, .overrides = overrides, .mapped = mapped};
+    intake job = {.store = call->api->store,
+                  .upload = upload,
+                  .overrides = overrides,
+                  .mapped = mapped,
+                  .max_expanded_bytes = call->api->settings.max_expanded_bytes};
     bool ok = ev_parallel_for(STEP_COUNT, take_step, &job, error);
     if (ok && !upload->record) {
         upload->record = json_incref(job.described);

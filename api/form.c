@@ -149,9 +149,8 @@ bool ev_form_read(const ev_call *call, ev_form *form, ev_error *error) {
     if (!form->fields) {
         return false;
     }
-    /* These shape the reply, and are no part of what is asked for. */
+    /* It shapes the reply, and is no part of what is asked for. */
     json_object_del(form->fields, "wait");
-    json_object_del(form->fields, "format");
     return !ev_call_is_multipart(call) || read_parts(call, form, error);
 }
 

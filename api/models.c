@@ -1,6 +1,8 @@
 /* Predicting with a model, and taking a smaller one from it. */
 #include "call.h"
 
+#include <string.h>
+
 /* Whatever stands beside `rows` in a JSON body is an option. `rows` receives the rest. */
 static bool split_body(const ev_call *call, json_t *given, ev_buffer *rows, ev_error *error) {
     json_t *body = ev_body_json(call, error);
@@ -13,8 +15,8 @@ static bool split_body(const ev_call *call, json_t *given, ev_buffer *rows, ev_e
         json_object_del(body, "rows");
     } else {
         (void)EV_FAIL_FIELD(error, "rows", "the JSON has no list of rows");
-        ev_error_hint(error, "send {\"rows\": [{\"x\": 1, \"y\": \"a\"}]}; for a stored dataset, "
-                             "POST a job of kind \"predict\"");
+        ev_error_hint(error, "send {\"rows\": [{\"x\": 1, \"y\": \"a\"}]}, or a lone row with "
+                             "format=jsonl; for a stored dataset, POST a job of kind \"predict\"");
     }
     ok = ok && ev_buffer_check(rows, error) && ev_fields_merge(given, body, error);
     json_decref(body);
@@ -41,7 +43,9 @@ static bool predict_with(ev_call *call, const ev_model *model, ev_format format,
     ev_buffer rows = {0};
     json_t *options = overrides ? read_options(call, &form, &rows, error) : NULL;
     json_t *point = options ? ev_chosen_point(call->api->store, call->id, options, error) : NULL;
-    ev_source source = {.bytes = form.tables[0], .overrides = overrides};
+    ev_source source = {.bytes = form.tables[0],
+                        .overrides = overrides,
+                        .max_expanded_bytes = call->api->settings.max_expanded_bytes};
     ev_buffer text = {0};
     bool ok = point &&
               ev_predict(model, &source, options, json_is_null(point) ? NULL : point, format, &text,
@@ -56,10 +60,21 @@ static bool predict_with(ev_call *call, const ev_model *model, ev_format format,
     return ok;
 }
 
+/* Here `format` chooses the reply's, unless it names one that only a table can have. That stays in
+ * the query, with the other overrides. */
+static bool take_reply_format(ev_call *call, ev_format *format, ev_error *error) {
+    const char *name = ev_query_text(call, "format");
+    const char *of_table = name && strcmp(name, "json") != 0 ? ev_table_format_named(name) : NULL;
+    bool ok = of_table || ev_reply_format(call, format, error);
+    json_object_del(call->query, "format");
+    return ok && (!of_table || (ev_reply_format(call, format, error) &&
+                                ev_json_set(call->query, "format", json_string(of_table), error)));
+}
+
 bool ev_post_predict(ev_call *call, ev_error *error) {
     ev_format format = EV_FORMAT_JSON;
     const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
-    bool ok = stored && ev_reply_format(call, &format, error) &&
+    bool ok = stored && take_reply_format(call, &format, error) &&
               predict_with(call, stored->model, format, error);
     ev_model_release(call->api->models, stored);
     return ok;

@@ -53,6 +53,8 @@ static const setting settings_table[] = {
     {"tls-key", TEXT, AT(api.tls_key), NULL, 0, 0, "The certificate's PEM key"},
     {"max-body-bytes", BYTES, AT(api.max_body_bytes), "8G", 1024, 1e15,
      "The largest request body; takes K, M or G"},
+    {"max-expanded-bytes", BYTES, AT(api.max_expanded_bytes), "4G", 1024, 1e15,
+     "The most that a compressed, sparse or xlsx table may expand to"},
     {"max-json-bytes", BYTES, AT(api.max_json_bytes), "16M", 1024, 1e15, "The largest JSON body"},
     {"max-spool-bytes", BYTES, AT(api.max_spool_bytes), "32G", 1024, 1e15,
      "Disk for all transfers in progress; never less than one largest body"},

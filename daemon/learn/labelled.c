@@ -62,6 +62,7 @@ ev_table *ev_unlabelled_read(const ev_labelled_read *read, ev_error *error) {
                                .warnings = read->warnings,
                                .mapped = read->source->mapped,
                                .accepted = read->source->dialect,
+                               .max_expanded_bytes = read->source->max_expanded_bytes,
                                .keep_empty_rows = read->answers_optional};
     json_t *merged = NULL;
     if (read->missing && !ev_member(options.overrides, "missing")) {

@@ -1,4 +1,5 @@
 find_package(ZLIB REQUIRED)
 find_path(FAST_FLOAT_INCLUDE fast_float/fast_float.h REQUIRED)
-evolvd_layer(ev_table ev_base ZLIB::ZLIB)
+pkg_check_modules(FORMAT_LIBRARIES REQUIRED IMPORTED_TARGET expat libzip libzstd)
+evolvd_layer(ev_table ev_base ZLIB::ZLIB PkgConfig::FORMAT_LIBRARIES)
 target_include_directories(ev_table SYSTEM PRIVATE ${FAST_FLOAT_INCLUDE})

@@ -85,6 +85,16 @@ static json_t *parse_encoding(const json_t *given) {
     return ev_encoding_exists(known) ? json_string(known) : NULL;
 }
 
+static json_t *parse_format(const json_t *given) {
+    const char *text = text_of(given);
+    const char *name = ev_table_format_named(strcmp(text, "csv") == 0 ? "delimited" : text);
+    return name ? json_string(name) : NULL;
+}
+
+static json_t *parse_sheet(const json_t *given) {
+    return text_of(given)[0] ? json_string(text_of(given)) : NULL;
+}
+
 /* A list is separated by commas or, so that its items may hold commas, written as JSON. */
 static json_t *as_collection(const json_t *given) {
     if (!json_is_string(given)) {
@@ -160,8 +170,10 @@ static const struct {
     {"decimal", parse_decimal, "point or comma"},
     {"delimiter", parse_delimiter, "comma, semicolon, tab, pipe, space or one punctuation mark"},
     {"encoding", parse_encoding, "a name that iconv knows, such as windows-1252 or utf-16le"},
+    {"format", parse_format, "delimited (or csv), json, jsonl, arff, libsvm or xlsx"},
     {"header", parse_header, "true or false"},
     {"missing", parse_missing, "a list of at most 64 spellings, as in missing=-999,unknown"},
+    {"sheet", parse_sheet, "a sheet's name, or its position from 1"},
     {"skip", parse_line_count, "the number of lines above the table"},
     {"skip_last", parse_line_count, "the number of lines under the table"},
     {"types", parse_types,

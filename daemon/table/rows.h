@@ -54,9 +54,7 @@ void ev_rows_free(ev_rows *rows);
 /* Reads the rows into typed columns. An error about one cell has its `row` set. */
 ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, ev_error *error);
 
-/* The formats. */
-bool ev_text_is_json(const ev_text *text);
-ev_table *ev_read_json_rows(const ev_text *text, const ev_read_options *options, ev_error *error);
+/* The other formats are in formats/formats.h. */
 ev_table *ev_read_delimited(const ev_text *text, const ev_read_options *options, ev_error *error);
 
 static inline const char *ev_override_text(const ev_read_options *options, const char *name) {

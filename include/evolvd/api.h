@@ -12,6 +12,7 @@ typedef struct ev_api_settings {
     const char *token_file, *tls_cert, *tls_key, *allow_hosts, *allow_origins;
     bool allow_anonymous;
     size_t max_body_bytes;
+    size_t max_expanded_bytes;
     size_t max_json_bytes;
     size_t max_spool_bytes;
     size_t max_queued_jobs;

@@ -8,11 +8,12 @@
 /* A table's bytes and what is known about them, all borrowed. */
 typedef struct ev_source {
     ev_bytes bytes;
-    const json_t *overrides; /* from ev_table_parse_overrides, or NULL */
-    const json_t *columns;   /* from ev_table_describe; only training and the checks need it */
-    bool mapped;             /* see ev_read_options */
-    const json_t *dialect;   /* of a stored table: see `accepted` in ev_read_options */
-    const json_t *warnings;  /* of a stored table */
+    const json_t *overrides;   /* from ev_table_parse_overrides, or NULL */
+    const json_t *columns;     /* from ev_table_describe; only training and the checks need it */
+    bool mapped;               /* see ev_read_options */
+    const json_t *dialect;     /* of a stored table: see `accepted` in ev_read_options */
+    const json_t *warnings;    /* of a stored table */
+    size_t max_expanded_bytes; /* see ev_read_options */
 } ev_source;
 
 /* The tables of a request to train. The last two are NULL unless that field is a dataset's id. */

@@ -70,15 +70,23 @@ typedef struct ev_read_options {
      * JSON null for one that was stored without it, and is read by the rules of version 0.1. */
     const json_t *accepted;
     bool keep_empty_rows; /* lines such as ",,," are rows, so that predictions stay in step */
+    /* The daemon's bound on what a new table may expand to. 0 for one that is already stored. */
+    size_t max_expanded_bytes;
 } ev_read_options;
 
 /* Checks an object of query strings (delimiter, decimal, header, encoding, missing, types) and
  * returns a new object in one canonical form, fit for storing and comparing. */
 json_t *ev_table_parse_overrides(const json_t *query, ev_error *error);
 
-/* Reads delimited text, gzipped or not, or JSON rows. The caller frees the table, which has at
+/* Reads a table in any format of docs/formats.md. The caller frees the table, which has at
  * least one row. JSON rows never lack a column: a key that no row has gets a warning. */
 ev_table *ev_table_read(ev_bytes bytes, const ev_read_options *options, ev_error *error);
+
+/* The name as a constant, or NULL if no format of tables has it. */
+const char *ev_table_format_named(const char *name);
+
+/* Whether UTF-8 starts with two JSON objects, and so is JSON Lines rather than one document. */
+bool ev_table_is_json_lines(ev_bytes bytes);
 
 /* A new table of the given rows, in that order, with the same levels. */
 ev_table *ev_table_select(const ev_table *table, const size_t *rows, size_t count, ev_error *error);
