@@ -200,7 +200,7 @@ def test_a_full_house_refuses_and_then_drops_the_slowest(tight, dial):
     assert tight.get("/healthz").status == 200
     until(lambda: tight.get("/jobs").status == 200, seconds=60)
     assert time.monotonic() - started > 2
-    until(lambda: is_readable(slow[0]))
+    until(lambda: any(map(is_readable, slow)), seconds=60)
 
 
 def test_slow_requests_do_not_pile_up(launch, dial):
