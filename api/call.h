@@ -83,8 +83,9 @@ struct ev_call {
     unsigned status;
     struct MHD_Response *response;
     bool for_spreadsheet;
-    bool paced; /* the reply is large, and its reader must keep up */
-    ev_id job;  /* if set, the reply is this job, once it ends or the deadline passes */
+    bool paced;   /* the reply is large, and its reader must keep up */
+    ev_id job;    /* if set, the reply is this job, once it ends or the deadline passes */
+    bool listens; /* it streams the events of job `id`, and its deadline is a heartbeat's */
     double deadline;
     int socket;
 
@@ -217,6 +218,12 @@ void ev_call_handle(ev_call *call);
  * call's error. */
 bool ev_call_offload(ev_call *call);
 bool ev_call_wait(ev_call *call);
+/* Makes it a call that `listens`, if there is room for another that waits. */
+bool ev_call_may_listen(ev_call *call, ev_error *error);
+/* Under the API's lock, and not while draining: suspends it until its job has news. */
+void ev_call_sleep(ev_call *call);
+/* An ev_job_listener whose context is the API: wakes the calls that listen to this job. */
+void ev_api_job_reported(void *context, const char *id);
 
 /* download.c */
 
@@ -263,7 +270,7 @@ ev_handler ev_post_dataset;
 /* Identifies, describes and saves `upload->bytes`. The caller frees the upload, even on failure. */
 bool ev_upload_take(ev_call *call, ev_upload *upload, const json_t *overrides, ev_error *error);
 
-ev_handler ev_post_job, ev_get_job, ev_cancel_job, ev_get_predictions;
+ev_handler ev_post_job, ev_get_job, ev_cancel_job, ev_get_predictions, ev_get_events;
 /* Makes the reply the job as it now is. */
 bool ev_reply_job(ev_call *call, ev_error *error);
 json_t *ev_job_view(ev_api *api, const char *id, ev_error *error);

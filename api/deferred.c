@@ -56,13 +56,23 @@ static void send_to_pool(ev_api *api) {
     }
 }
 
-/* Resumes those that wait for `job`, which may be NULL, or whose deadline is not after `now`.
- * Returns the earliest deadline of the others. */
-static double resume_waiting(ev_api *api, const char *job, double now) {
+typedef struct news {
+    const char *job;
+    bool ended;
+} news;
+
+static bool concerns(const news *heard, const ev_call *call) {
+    return heard && (call->listens || heard->ended) &&
+           strcmp(call->listens ? call->id : call->job.text, heard->job) == 0;
+}
+
+/* Resumes those that wait for what was `heard`, which may be NULL, or whose deadline is not after
+ * `now`. Returns the earliest deadline of the others. */
+static double resume_waiting(ev_api *api, const news *heard, double now) {
     double earliest = INFINITY;
     for (ev_call **link = &api->waiting; *link;) {
         ev_call *call = *link;
-        if (call->deadline <= now || (job && strcmp(call->job.text, job) == 0)) {
+        if (call->deadline <= now || concerns(heard, call)) {
             *link = call->next;
             api->waiting_count--;
             MHD_resume_connection(call->connection);
@@ -153,9 +163,28 @@ static bool has_room_to_wait(ev_call *call) {
     /* What a POST did is done, so it gets the job as it stands. */
     if (api->waiting_count >= most && strcmp(call->route->method, "GET") == 0) {
         ev_error_set(&call->error, EV_ERR_BUSY, "%zu clients are already waiting for jobs", most);
-        ev_error_hint(&call->error, "ask without wait, or raise the daemon's --max-connections");
+        ev_error_hint(&call->error,
+                      "poll without waiting, or raise the daemon's --max-connections");
     }
     return api->waiting_count < most;
+}
+
+void ev_call_sleep(ev_call *call) {
+    const union MHD_ConnectionInfo *facts =
+        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
+    call->socket = facts ? facts->connect_fd : -1;
+    call->api->waiting_count++;
+    suspend_onto(&call->api->waiting, call);
+}
+
+bool ev_call_may_listen(ev_call *call, ev_error *error) {
+    pthread_mutex_lock(&call->api->lock);
+    call->listens = has_room_to_wait(call);
+    pthread_mutex_unlock(&call->api->lock);
+    if (!call->listens) {
+        *error = call->error;
+    }
+    return call->listens;
 }
 
 bool ev_call_wait(ev_call *call) {
@@ -163,9 +192,6 @@ bool ev_call_wait(ev_call *call) {
     if (call->deadline <= ev_clock_seconds()) {
         return false;
     }
-    const union MHD_ConnectionInfo *facts =
-        MHD_get_connection_info(call->connection, MHD_CONNECTION_INFO_CONNECTION_FD);
-    call->socket = facts ? facts->connect_fd : -1;
     /* Looked at under the lock, so that the job cannot end unnoticed before the call is listed. */
     pthread_mutex_lock(&api->lock);
     ev_error ignored; /* the reply will meet it again */
@@ -173,19 +199,25 @@ bool ev_call_wait(ev_call *call) {
     bool waits =
         !api->draining && json_is_false(json_object_get(job, "done")) && has_room_to_wait(call);
     if (waits) {
-        api->waiting_count++;
-        suspend_onto(&api->waiting, call);
+        ev_call_sleep(call);
     }
     pthread_mutex_unlock(&api->lock);
     json_decref(job);
     return waits;
 }
 
-void ev_api_job_ended(void *context, const char *id) {
-    ev_api *api = context;
+static void spread(ev_api *api, news heard) {
     pthread_mutex_lock(&api->lock);
-    (void)resume_waiting(api, id, -INFINITY);
+    (void)resume_waiting(api, &heard, -INFINITY);
     pthread_mutex_unlock(&api->lock);
+}
+
+void ev_api_job_ended(void *context, const char *id) {
+    spread(context, (news){id, true});
+}
+
+void ev_api_job_reported(void *context, const char *id) {
+    spread(context, (news){id, false});
 }
 
 void ev_api_drain(ev_api *api) {

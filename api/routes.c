@@ -21,6 +21,7 @@ static const ev_route routes[] = {
     {"GET", "/jobs", ev_list_items, .collection = EV_JOBS, LIST_QUERY("state", "kind", "name")},
     {"GET", "/jobs/*", ev_get_job, QUERY("wait")},
     {"DELETE", "/jobs/*", ev_delete_item, .collection = EV_JOBS},
+    {"GET", "/jobs/*/events", ev_get_events, QUERY("after")},
     {"POST", "/jobs/*/cancel", ev_cancel_job, QUERY("wait")},
     {"GET", "/jobs/*/predictions", ev_get_predictions, .pace = EV_SLOW, QUERY("format")},
 

@@ -200,6 +200,7 @@ ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *
     if (ev_deferred_open(api, loop, error)) {
         if (ev_guard_open(api, loop, error) && ev_tls_read(api, error) &&
             ev_peers_open(api, loop, error) && start_server(api, error)) {
+            ev_store_watch_events(store, ev_api_job_reported, api);
             return api;
         }
         ev_api_drain(api);
@@ -221,6 +222,7 @@ void ev_api_close(ev_api *api) {
     if (!api) {
         return;
     }
+    ev_store_watch_events(api->store, NULL, NULL);
     /* Replies that are on their way out get a moment to arrive. */
     double deadline = ev_clock_seconds() + 0.5;
     while (api->open_calls > 0 && ev_clock_seconds() < deadline) {

@@ -265,7 +265,9 @@ void ev_round_skip_done(ev_round *round);
 bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error);
 double ev_fit_seconds(const ev_job *job);
 /* Under the lock. Progress never falls, even when a fit starts again. */
-void ev_progress_update(ev_job *job);
+void ev_progress_update(ev_sched *sched, ev_job *job);
+/* Makes it an event. */
+void ev_progress_post(ev_sched *sched, const ev_job *job, ev_progress progress, double eta_seconds);
 json_t *ev_progress_to_json(ev_progress progress, double eta_seconds);
 
 /* checkpoint.c */

@@ -91,6 +91,9 @@ bool ev_job_end_with(ev_sched *sched, ev_job *job, ev_job_end end, ev_error *err
     last.fraction = end.result ? 1 : last.fraction;
     json_t *progress = ev_json_checked(ev_progress_to_json(last, end.result ? 0 : NAN), error);
     end.progress = progress;
+    if (end.result) {
+        ev_progress_post(sched, job, last, 0);
+    }
     bool ok = progress && store_end(sched, job->id.text, &end, error);
     json_decref(progress);
     return ok;

@@ -53,7 +53,17 @@ double ev_fit_seconds(const ev_job *job) {
     return job->history.earlier_fit_seconds + ev_clock_seconds() - job->fit_started;
 }
 
-void ev_progress_update(ev_job *job) {
+static int64_t thousandths(double fraction) {
+    return (int64_t)(fraction * 1000);
+}
+
+void ev_progress_post(ev_sched *sched, const ev_job *job, ev_progress progress,
+                      double eta_seconds) {
+    ev_store_post_progress(sched->store, job->id.text, thousandths(progress.fraction),
+                           ev_progress_to_json(progress, eta_seconds));
+}
+
+void ev_progress_update(ev_sched *sched, ev_job *job) {
     if (job->progress_frozen) {
         return;
     }
@@ -66,11 +76,15 @@ void ev_progress_update(ev_job *job) {
 
     ev_progress *progress = &job->progress;
     size_t earlier = job->history.earlier_tasks;
+    int64_t before = progress->tasks_total > 0 ? thousandths(progress->fraction) : -1;
     /* Only success makes it 1. */
     progress->fraction = fmax(progress->fraction, fmin(fraction, 0.99));
     progress->tasks_done = ev_max_size(progress->tasks_done, earlier + round->done_count);
     progress->tasks_total = ev_max_size(progress->tasks_total, earlier + plan->task_count);
     job->eta_seconds = progress->fraction > 0 ? seconds * (1 / progress->fraction - 1) : NAN;
+    if (thousandths(progress->fraction) > before) {
+        ev_progress_post(sched, job, *progress, job->eta_seconds);
+    }
 }
 
 json_t *ev_progress_to_json(ev_progress progress, double eta_seconds) {

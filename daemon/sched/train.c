@@ -9,6 +9,7 @@
 typedef struct training_job {
     ev_prepared *prepared;
     json_t *origin;
+    ev_store *store;
 } training_job;
 
 typedef struct timings {
@@ -68,11 +69,23 @@ static bool prepare(ev_sched *sched, ev_job *job, training_job *training, ev_err
     return ok;
 }
 
+static void post_curve_point(void *context, const ev_curve_point *point) {
+    const ev_job *job = context;
+    const training_job *training = job->context;
+    ev_store_post_curve_point(
+        training->store, job->id.text,
+        json_pack("{ss ss ss? sI so so}", "metric", point->metric, "axis", point->axis, "series",
+                  point->series, "step", (json_int_t)point->step, "train",
+                  ev_json_number(point->train), "validation", ev_json_number(point->validation)));
+}
+
 static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
     training_job *training = job->context = EV_NEW(training_job, 1, error);
     if (!training || !prepare(sched, job, training, error)) {
         return false;
     }
+    training->store = sched->store;
+    training->prepared->training.watcher = (ev_curve_watcher){post_curve_point, job};
     job->method = training->prepared->method;
     job->fit_started = ev_clock_seconds();
     return (!job->checkpoint_discarded ||

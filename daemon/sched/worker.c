@@ -40,7 +40,7 @@ static bool stage_fits(const ev_sched *sched, const ev_job *job, ev_error *error
 static void share_stage(ev_sched *sched, ev_job *job, bool ok, ev_error *error) {
     job->alone = false;
     if (ok && stage_fits(sched, job, error)) {
-        ev_progress_update(job);
+        ev_progress_update(sched, job);
     } else {
         give_up(job, error);
     }
@@ -162,7 +162,6 @@ static void record_step(ev_job *job, ev_task *task, const ev_step *step, ev_buff
         *link = task;
         task->next_idle = NULL;
     }
-    ev_progress_update(job);
 }
 
 static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
@@ -180,6 +179,7 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     worker->sched->devices[worker->device].steps++;
     if (ok) {
         record_step(job, task, &step, state);
+        ev_progress_update(worker->sched, job);
         return;
     }
     ev_buffer_free(&state);

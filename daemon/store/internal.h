@@ -25,6 +25,8 @@ typedef struct ev_known_files {
     size_t added;
 } ev_known_files;
 
+typedef struct ev_journal ev_journal;
+
 struct ev_store {
     /* Files are published and removed only under the writer's lock, so that storing an item and
      * deleting it cannot interleave. */
@@ -34,6 +36,7 @@ struct ev_store {
     int drafts;
     int folders[EV_COLLECTION_COUNT];
     ev_known_files known;
+    ev_journal *journal;
     /* Under the writer's lock. */
     bool reserve_is_whole;
     bool sweep_is_due; /* a backup has kept files from being removed */
@@ -102,6 +105,13 @@ bool ev_item_absent(ev_collection collection, const char *id, ev_error *error);
 /* Inside a transaction, or under the connection's lock. */
 bool ev_item_exists(sqlite3 *db, ev_collection collection, const char *id, ev_error *error);
 bool ev_dataset_insert(ev_store *store, const ev_upload *upload, bool *created, ev_error *error);
+
+/* events.c */
+
+bool ev_journal_open(ev_store *store, ev_error *error);
+void ev_journal_close(ev_store *store);
+/* Inside a transaction, before it changes the job's state: writes the job's waiting events. */
+bool ev_journal_carry(ev_store *store, const char *id, ev_error *error);
 
 /* models.c */
 

@@ -98,7 +98,8 @@ static bool update_job(sqlite3 *db, const char *id, ev_sql update, ev_error *err
 }
 
 static bool change_job(ev_store *store, const char *id, ev_sql update, ev_error *error) {
-    bool ok = ev_write_begin(store, error) && update_job(store->writer.db, id, update, error);
+    bool ok = ev_write_begin(store, error) && ev_journal_carry(store, id, error) &&
+              update_job(store->writer.db, id, update, error);
     return ev_write_end(store, ok, error);
 }
 
@@ -151,7 +152,8 @@ static bool record_end(sqlite3 *db, const char *id, const ev_job_end *end, ev_er
 }
 
 static bool end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error) {
-    bool ok = ev_write_begin(store, error) && record_end(store->writer.db, id, end, error) &&
+    bool ok = ev_write_begin(store, error) && ev_journal_carry(store, id, error) &&
+              record_end(store->writer.db, id, end, error) &&
               (!end->rows || ev_draft_publish(end->rows, EV_JOBS, id, error)) &&
               (!end->model || ev_model_insert(store, end->model, error));
     ok = ev_write_end(store, ok, error);
@@ -185,7 +187,7 @@ bool ev_store_save_checkpoint(ev_store *store, const char *id, const ev_checkpoi
                               ev_error *error) {
     sqlite3 *db = store->writer.db;
     bool ok =
-        ev_write_begin(store, error) &&
+        ev_write_begin(store, error) && ev_journal_carry(store, id, error) &&
         update_job(db, id,
                    SQL("UPDATE jobs SET progress = ?, attempts = 0 WHERE id = ? AND " UNFINISHED,
                        SQL_JSON(checkpoint->progress), SQL_TEXT(id)),

@@ -81,7 +81,7 @@ ev_store *ev_store_open(const char *directory, ev_error *error) {
     while (ok && !take_up_database(store, directory, error)) {
         ok = ev_reserve_spend(store, error);
     }
-    if (ok && ev_files_sweep(store, error)) {
+    if (ok && ev_files_sweep(store, error) && ev_journal_open(store, error)) {
         return store;
     }
     ev_store_close(store);
@@ -92,6 +92,7 @@ void ev_store_close(ev_store *store) {
     if (!store) {
         return;
     }
+    ev_journal_close(store);
     sqlite3_close(store->reader.db);
     sqlite3_close(store->writer.db);
     pthread_mutex_destroy(&store->known.lock);

@@ -11,6 +11,7 @@
 #include "evolvd/device.h"
 #include "evolvd/examples.h"
 #include "evolvd/formula_sum.h"
+#include "evolvd/learning_curve.h"
 
 typedef enum ev_param_type {
     EV_PARAM_INTEGER,
@@ -62,6 +63,7 @@ typedef struct ev_training {
     const double *class_weights; /* multiply the rows' weights in fitting; NULL for none */
     const json_t *params;        /* checked, with every default */
     uint64_t seed;
+    ev_curve_watcher watcher;
 } ev_training;
 
 typedef struct ev_stage {

@@ -28,10 +28,8 @@ ev_sched *ev_sched_open(const ev_sched_settings *settings, ev_store *store, ev_m
 /* Each worker keeps one thread of libuv's pool for itself. */
 size_t ev_sched_worker_count(const ev_sched *sched);
 
-/* Called on any thread, once a job's end is in the store. */
-typedef void ev_job_listener(void *context, const char *id);
-
-/* On the loop's thread. The workers keep the loop running until they are stopped. */
+/* On the loop's thread. The workers keep the loop running until they are stopped. The listener is
+ * called once a job's end is in the store. */
 void ev_sched_start(ev_sched *sched, uv_loop_t *loop, ev_job_listener *listener, void *context);
 
 /* Asks the workers to checkpoint their jobs and return. */

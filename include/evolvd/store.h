@@ -174,6 +174,25 @@ typedef struct ev_job_end {
 
 bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error);
 
+/* ---- Events ---- */
+
+/* Each change of a job's state is an event. These two add others, for a running job, and return at
+ * once: the event is stored within a quarter of a second, or dropped if it cannot be. They take
+ * over the JSON, which may be NULL. A job keeps one progress for each `mark`, and a point only
+ * once. */
+void ev_store_post_progress(ev_store *store, const char *id, int64_t mark, json_t *progress);
+void ev_store_post_curve_point(ev_store *store, const char *id, json_t *point);
+
+/* Called on any thread. */
+typedef void ev_job_listener(void *context, const char *id);
+
+/* The listener, which may be NULL, hears of jobs that may have new events. */
+void ev_store_watch_events(ev_store *store, ev_job_listener *listener, void *context);
+
+/* An array of {number, type, data}, oldest first; `data` is JSON on one line, as text. */
+json_t *ev_store_read_events(ev_store *store, const char *id, int64_t after, int64_t limit,
+                             bool *done, ev_error *error);
+
 /* ---- Checkpoints ---- */
 
 typedef struct ev_checkpoint_part {

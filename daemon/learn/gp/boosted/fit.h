@@ -88,6 +88,9 @@ bool ev_boost_absorb_tunings(ev_boost_fit *fit, const ev_bytes *results, bool hu
 /* The share of the work done before the current stage and after it. */
 void ev_boost_estimate(const ev_boost_fit *fit, double *start, double *end);
 
+/* watch.c: the learning curve's points for a round whose sums are in the paths. */
+bool ev_boost_report_round(const ev_boost_fit *fit, const ev_measures *held_out, ev_error *error);
+
 /* finish.c: as in ev_method. */
 bool ev_boost_finish(void *state, ev_fit_result *result, ev_error *error);
 

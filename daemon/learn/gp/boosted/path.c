@@ -111,8 +111,19 @@ bool ev_path_load_sum(ev_path *path, ev_bytes *saved, ev_error *error) {
     return ev_sum_load(saved, path->objective->outputs, path->features.count, &path->sum, error);
 }
 
-bool ev_path_measure(const ev_path *path, double *loss, ev_error *error) {
-    const ev_boost_rows *rows = &path->held_out;
+static int32_t likeliest(size_t width, const float *outputs, size_t row) {
+    size_t best = 0;
+    for (size_t output = 1; output < width; output++) {
+        if (outputs[ev_score_index(width, row, output)] >
+            outputs[ev_score_index(width, row, best)]) {
+            best = output;
+        }
+    }
+    return width == 1 ? outputs[row] > 0.5F : (int32_t)best;
+}
+
+bool ev_path_measure(const ev_path *path, const ev_boost_rows *rows, ev_measures *measures,
+                     ev_error *error) {
     if (rows->count == 0) {
         return true;
     }
@@ -125,7 +136,13 @@ bool ev_path_measure(const ev_path *path, double *loss, ev_error *error) {
         float *batch = outputs + index * width * EV_BATCH_ROWS;
         ev_objective_respond(path->objective, batch);
         for (size_t output = 0; output < width; output++) {
-            *loss += squared_error(rows, index, width, output, batch);
+            measures->loss += squared_error(rows, index, width, output, batch);
+        }
+    }
+    for (size_t row = 0; row < rows->count; row++) {
+        measures->weight += rows->weights[row];
+        if (likeliest(width, outputs, row) == rows->labels[row]) {
+            measures->hits += rows->weights[row];
         }
     }
     free(outputs);

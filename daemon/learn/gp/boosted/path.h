@@ -42,9 +42,16 @@ double ev_path_error(const ev_path *path, size_t output);
 /* Replaces the sum with a saved one. */
 bool ev_path_load_sum(ev_path *path, ev_bytes *saved, ev_error *error);
 
-/* Adds the sum's weighted squared error over the held-out rows (for classes, the Brier score) to
- * `*loss`. */
-bool ev_path_measure(const ev_path *path, double *loss, ev_error *error);
+/* Weighted sums over rows. */
+typedef struct ev_measures {
+    double loss; /* the squared error; for classes, the Brier score */
+    double hits; /* of the likeliest class */
+    double weight;
+} ev_measures;
+
+/* Adds how the sum does on `rows`, which have the path's features, to `*measures`. */
+bool ev_path_measure(const ev_path *path, const ev_boost_rows *rows, ev_measures *measures,
+                     ev_error *error);
 
 void ev_path_save(const ev_path *path, ev_buffer *out);
 bool ev_path_load(ev_path *path, ev_bytes *saved, ev_error *error);

@@ -84,14 +84,12 @@ static bool load_trial(ev_boost_fit *fit, const ev_bytes *results, size_t trial,
     return ok;
 }
 
-static bool measure(const ev_boost_fit *fit, double *loss, ev_error *error) {
-    double total = 0;
+static bool measure(const ev_boost_fit *fit, ev_measures *total, ev_error *error) {
     for (size_t index = 0; index < fit->path_count; index++) {
-        if (!ev_path_measure(&fit->paths[index], &total, error)) {
+        if (!ev_path_measure(&fit->paths[index], &fit->paths[index].held_out, total, error)) {
             return false;
         }
     }
-    *loss = total / (double)fit->held_out->inputs->rows;
     return true;
 }
 
@@ -99,13 +97,16 @@ static bool measure(const ev_boost_fit *fit, double *loss, ev_error *error) {
 static bool keep_best_trial(ev_boost_fit *fit, const ev_bytes *results, double *loss,
                             ev_error *error) {
     size_t best = 0;
+    ev_measures kept = {0};
     for (size_t trial = 0; trial < ev_boost_trial_count(fit); trial++) {
-        double trial_loss = 0;
-        if (!load_trial(fit, results, trial, error) || !measure(fit, &trial_loss, error)) {
+        ev_measures measures = {0};
+        if (!load_trial(fit, results, trial, error) || !measure(fit, &measures, error)) {
             return false;
         }
+        double trial_loss = measures.loss / (double)fit->held_out->inputs->rows;
         if (trial == 0 || trial_loss < *loss) {
             best = trial;
+            kept = measures;
             *loss = trial_loss;
         }
     }
@@ -115,7 +116,7 @@ static bool keep_best_trial(ev_boost_fit *fit, const ev_bytes *results, double *
         ev_path *path = &fit->paths[index];
         ok = ev_sum_copy(&path->sum, &path->snapshots[path->rounds++], error);
     }
-    return ok;
+    return ok && ev_boost_report_round(fit, &kept, error);
 }
 
 static void record_round(ev_boost_fit *fit, double loss) {

@@ -7,9 +7,11 @@
 #include "learn/gp/coded/tasks.h"
 #include "learn/params.h"
 
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { SMALLEST_BATCH = 32 };
+enum { SMALLEST_BATCH = 32, MEMBERS_WATCHED = 32 };
 
 typedef struct progress {
     ev_course course;
@@ -83,6 +85,27 @@ static void count_copies(search *s) {
     ev_population_count_copies(&s->population, s->problem->search->matrix.rows, &s->progress.work);
 }
 
+static void report_generation(const search *s, double auc) {
+    const ev_course *course = &s->progress.course;
+    if (s->member < MEMBERS_WATCHED &&
+        (course->stop != EV_STOP_NOT_YET || ev_curve_shows_step(course->generations))) {
+        char series[32];
+        (void)snprintf(series, sizeof series, "member %zu", s->member + 1);
+        ev_curve_report(
+            s->problem->training->watcher,
+            (ev_curve_point){"auc", "generation", series, course->generations, auc, NAN});
+    }
+}
+
+static void report_member(const search *s, const ev_individual *winner, const json_t *member) {
+    bool held_out = strcmp(ev_member_text(member, "auc_rows"), "validation") == 0;
+    ev_curve_report(
+        s->problem->training->watcher,
+        (ev_curve_point){"auc", "member", NULL, s->member + 1,
+                         winner ? ev_fitness(winner->auc) : 0.5,
+                         held_out ? json_number_value(json_object_get(member, "auc")) : NAN});
+}
+
 static bool end_generation(search *s, bool hurry, ev_error *error) {
     progress *p = &s->progress;
     ev_population_cull(&s->population);
@@ -94,6 +117,7 @@ static bool end_generation(search *s, bool hurry, ev_error *error) {
         p->champions++;
     }
     ev_course_advance(&p->course, &s->problem->settings, ev_fitness(best->auc), hurry);
+    report_generation(s, ev_fitness(best->auc));
     if (p->course.stop == EV_STOP_NOT_YET) {
         ev_population_breed(&s->population);
         count_copies(s);
@@ -149,6 +173,9 @@ static json_t *conclude(const search *s, ev_error *error) {
                           error) &&
               (s->problem->shared || ev_work_write(&p->work, member, error)) &&
               ev_json_set(member, "stop_reason", json_string(ev_course_ending(&p->course)), error);
+    if (ok) {
+        report_member(s, winner, member);
+    }
     return ev_json_if(ok, member);
 }
 

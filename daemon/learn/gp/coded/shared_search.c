@@ -94,12 +94,19 @@ bool ev_shared_search_absorb(ev_shared_search *search, const ev_bytes *results, 
         !(has_programs(&search->elites) || damaged(error))) {
         return false;
     }
+    double total = 0;
     for (size_t member = 0; member < search->elites.members; member++) {
         double fitness = 0.5 + fabsf(ev_elite(&search->elites, member)->lead);
+        total += fitness;
         ev_course_advance(&search->courses[member], &search->problem->settings, fitness, hurry);
     }
     prepare_generation(search);
     bool over = search->breeder_count == 0;
+    if (over || ev_curve_shows_step(ev_shared_generations(search))) {
+        ev_curve_report(search->problem->training->watcher,
+                        (ev_curve_point){"auc", "generation", NULL, ev_shared_generations(search),
+                                         total / (double)search->elites.members, NAN});
+    }
     return !(over || is_milestone(ev_shared_generations(search))) ||
            (ev_elites_merge(&search->finalists, &search->elites, over ? LAST_FINALISTS : 1,
                             error) &&

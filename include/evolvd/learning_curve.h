@@ -1,0 +1,37 @@
+/* How a fit tells those who watch it how well it is doing. Reporting is quick, cannot fail, and may
+ * be done from any thread. A point that is reported again after a restart is dropped. */
+#ifndef EVOLVD_LEARNING_CURVE_H
+#define EVOLVD_LEARNING_CURVE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Points with the same metric, axis and series form one curve. */
+typedef struct ev_curve_point {
+    const char *metric;
+    const char *axis;   /* what `step` counts, such as "terms" or "generation" */
+    const char *series; /* or NULL */
+    uint64_t step;
+    double train, validation; /* NaN if unknown */
+} ev_curve_point;
+
+typedef struct ev_curve_watcher {
+    void (*report)(void *context, const ev_curve_point *point); /* NULL if nobody watches */
+    void *context;
+} ev_curve_watcher;
+
+static inline void ev_curve_report(ev_curve_watcher watcher, ev_curve_point point) {
+    if (watcher.report) {
+        watcher.report(watcher.context, &point);
+    }
+}
+
+/* Thins a curve whose length is not known: every step up to 16, then eight to each doubling. */
+static inline bool ev_curve_shows_step(uint64_t step) {
+    while (step > 16 && step % 2 == 0) {
+        step /= 2;
+    }
+    return step <= 16;
+}
+
+#endif
