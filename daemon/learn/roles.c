@@ -111,7 +111,10 @@ static bool check_held_out(ev_labelled_read read, const ev_signature *signature,
     if (!source) {
         return true;
     }
-    if (!ev_require_inputs(source->columns, signature, part, error) ||
+    /* LIBSVM leaves out a feature that is zero throughout. */
+    const char *format = ev_member_text(source->dialect, "format");
+    bool sparse = format && strcmp(format, "libsvm") == 0;
+    if ((!sparse && !ev_require_inputs(source->columns, signature, part, error)) ||
         !ev_require_column(source->columns, ev_member_text(read.request, "target"), part, error)) {
         return false;
     }
