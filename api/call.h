@@ -254,6 +254,9 @@ bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *
 /* Streams `text`, which lies in `file`. Takes over the mapping. */
 bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
                      ev_error *error);
+/* `bytes` must last as long as the daemon. */
+bool ev_reply_constant(ev_call *call, unsigned status, ev_bytes bytes, const char *type,
+                       ev_error *error);
 bool ev_reply_nothing(ev_call *call, ev_error *error);
 /* Adds to the reply that has been set. It replaces a default, such as Content-Security-Policy. */
 bool ev_reply_header(ev_call *call, const char *name, const char *value, ev_error *error);
@@ -264,6 +267,7 @@ enum MHD_Result ev_reply_send(ev_call *call);
 /* The handlers, and what they share. */
 
 ev_handler ev_get_item, ev_list_items, ev_delete_item;
+ev_handler ev_get_openapi;
 ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness;
 
 ev_handler ev_post_dataset;

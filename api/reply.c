@@ -97,6 +97,14 @@ bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes te
            add_type(call, format, error);
 }
 
+bool ev_reply_constant(ev_call *call, unsigned status, ev_bytes bytes, const char *type,
+                       ev_error *error) {
+    struct MHD_Response *response =
+        MHD_create_response_from_buffer(bytes.size, (void *)bytes.data, MHD_RESPMEM_PERSISTENT);
+    return set_response(call, status, response, error) &&
+           ev_reply_header(call, "Content-Type", type, error);
+}
+
 bool ev_reply_nothing(ev_call *call, ev_error *error) {
     return set_response(call, MHD_HTTP_NO_CONTENT,
                         MHD_create_response_from_buffer(0, NULL, MHD_RESPMEM_PERSISTENT), error);

@@ -41,6 +41,7 @@ static const ev_route routes[] = {
     {"GET", "/models/*/operating-points/*", .handler = ev_get_point},
     {"DELETE", "/models/*/operating-points/*", .handler = ev_delete_point},
 
+    {"GET", "/openapi.json", .handler = ev_get_openapi},
     {"GET", "/learners", .handler = ev_get_learners},
     {"GET", "/devices", .handler = ev_get_devices},
     {"GET", "/healthz", ev_get_health, .access = EV_ACCESS_OPEN},

@@ -1,0 +1,190 @@
+"""Real replies conform to api/openapi.json, and have no member that it does not name.
+
+Each tour uses one part of the API through a client that checks every exchange. A new route needs a
+call in one of them.
+"""
+
+import functools
+import gzip
+
+import pytest
+from events import history
+from harness import Daemon
+from openapi import OPERATIONS, SCHEMAS, Conforming, resolved, validate
+from table_files import to_arff, to_json_lines, to_xlsx
+from tables import ENDLESS, QUICK, bands, to_csv, without
+
+ROWS = bands(150, noise=0.2)
+STRATEGIES = {**QUICK, "ecoc_filtered": QUICK["ecoc"] | {"strategy": "ecoc_filtered"}}
+
+
+def messy(rows):
+    """With a date, amounts, a category, gaps, an infinity and an id."""
+    more = [
+        {
+            "id": index,
+            "day": f"{13 + index % 15}/{1 + index % 12}/2024",
+            "price": f"${1000 + 37 * index % 900:,}.50",
+            "colour": ["red", "green", "Red", ""][index % 4],
+            "rate": "inf" if index == 3 else "" if index % 5 == 0 else index % 7,
+        }
+        for index in range(len(rows))
+    ]
+    return [extra | row for extra, row in zip(more, rows, strict=True)]
+
+
+def train(client, rows=ROWS, **request):
+    request = {"target": "class", "params": QUICK["ova"], **request}
+    job = client.train(dataset=client.upload(to_csv(rows)), **request)
+    return f"/models/{job['result']['model']}"
+
+
+def datasets(client):
+    rows = messy(bands(60, seed=2))
+    tables = [to_csv(rows), gzip.compress(to_csv(rows)), to_json_lines(rows), to_xlsx(rows)]
+    for table in [
+        *tables,
+        to_arff(ROWS),
+        b"1 1:0.5 3:2\n0 2:1\n",
+        b"a,b\n,1\n,2\n",
+        {"rows": rows},
+    ]:
+        stored = client.post("/datasets", table).json(201)
+    client.post("/datasets", form={"data": tables[0]}).json(200)
+    overrides = {"delimiter": ";", "decimal": "comma", "header": "true", "encoding": "latin1"}
+    overrides |= {"missing": "-9", "types": "a:category", "date_order": "dmy", "comment": "#"}
+    overrides |= {"skip": 1, "skip_last": 1, "format": "csv"}
+    client.post("/datasets", b"title\na;b\n# so\n1;2,5\n2;-9\nend\n", **overrides).json(201)
+    assert client.get("/datasets", limit=3).json()["next"]
+    client.get(f"/datasets/{stored['id']}").json()
+    assert client.delete(f"/datasets/{stored['id']}").status == 204
+    client.post("/datasets", b"a,b\n1,2\n3,4,5\n6,7\n").error(422, "bad_table")
+
+
+def jobs(client):
+    dataset = client.upload(to_csv(ROWS))
+    running = client.submit(dataset=dataset, target="class", params=ENDLESS)
+    client.get("/jobs").json()
+    client.delete(f"/jobs/{running}").error(409, "conflict")
+    client.post(f"/jobs/{running}/cancel").json()
+    assert client.delete(f"/jobs/{running}").status == 204
+    client.post("/jobs", {"dataset": dataset, "target": "klass"}).json(422)
+    form = {"data": to_csv(messy(ROWS)), "target": "class", "params": QUICK["ova"]}
+    job = client.succeed(client.post("/jobs", form=form).json(202)["id"])
+    assert job["warnings"]
+    client.succeed(client.submit(**job["request"]))
+
+
+def events(client):
+    schemas = {
+        kind["properties"]["event"]["const"]: kind["properties"]["data"]["contentSchema"]
+        for kind in SCHEMAS["Event"]["oneOf"]
+    }
+    job = client.train(rows=ROWS, target="class", params=QUICK["ova"])["id"]
+    sent = history(client, job)
+    assert {event.type for event in sent} == set(schemas)
+    for event in sent:
+        validate(event.data, schemas[event.type])
+    assert client.get(f"/jobs/{job}/events").status == 200
+    assert client.get(f"/jobs/{job}/events", after=sent[-1].id).status == 204
+
+
+def predict_in_every_way(client, model, rows, **options):
+    options |= {"keep": "z", "explain": "true"}
+    assert client.post(f"{model}/predict", to_csv(rows), **options).json()["metrics"]
+    client.post(f"{model}/predict", {"rows": without(rows, "class"), "keep": ["z"]}).json()
+    assert client.post(f"{model}/predict", to_csv(rows), format="csv").status == 200
+    job = client.succeed(client.submit(kind="predict", model=model.split("/")[2], rows=rows))
+    client.get(f"/jobs/{job['id']}/predictions").json()
+    assert client.get(f"/jobs/{job['id']}/predictions", format="csv").status == 200
+
+
+def classifiers(client):
+    rows = messy(ROWS)
+    new = [*rows[:8], rows[0] | {"class": "other", "colour": "blue", "x": 50}]
+    one_class = client.upload(to_csv([row for row in rows if row["class"] == "low"]))
+    for name, params in STRATEGIES.items():
+        model = train(client, rows, params=params, name=name, validation=0.25, test=0.2)
+        client.get(model).json()
+        for query in ({}, {"dataset": one_class}):
+            client.get(f"{model}/roc", max_points=8, **query).json()
+            client.get(f"{model}/roc", of="subproblems", **query).json()
+            client.get(f"{model}/pr", max_points=8, **query).json()
+            client.get(f"{model}/calibration", **query).json()
+        predict_in_every_way(client, model, new)
+    client.get("/models").json()
+    assert client.delete(model).status == 204
+    client.get(model).error(404, "not_found")
+
+
+def regression(client):
+    rows = [row | {"class": row["x"] * row["y"] + row["z"] ** 2} for row in ROWS]
+    model = train(client, rows, task="regression", validation=0.25, params=QUICK["boosted"])
+    fewest = min(size["terms"] for size in client.get(model).json()["summary"]["size_curve"])
+    client.post(f"{model}/smaller", {"max_terms": fewest}).json(201)
+    client.post(f"{model}/smaller", {"max_terms": 1000}).json(200)
+    predict_in_every_way(client, model, rows[:5])
+
+
+def operating_points(client):
+    listed = {"name": "listed", "positive": "low", "min_tpr": 0.9}
+    model = train(client, operating_points=[listed], class_weight={"low": 2})
+    points = f"{model}/operating-points"
+    for point in [
+        {"name": "costs", "positive": "low", "cost_fp": 1, "cost_fn": 5, "prior": 0.1},
+        {"name": "never", "positive": "low", "cost_fp": 1, "cost_fn": 0},
+        {"name": "fpr", "positive": "low", "max_fpr": 0.1, "dataset": client.upload(to_csv(ROWS))},
+        {"name": "matrix", "costs": [[0, 1, 2], [1, 0, 1], [2, 1, 0]]},
+    ]:
+        client.post(points, point).json(201)
+    client.post(points, listed).error(409, "conflict")
+    client.get(points).json()
+    client.get(f"{points}/costs").json()
+    predict_in_every_way(client, model, ROWS[:5], operating_point="costs")
+    assert client.delete(f"{points}/costs").status == 204
+
+
+def discovery(client):
+    for path in ("/learners", "/devices", "/healthz", "/readyz", "/openapi.json"):
+        assert client.get(path).status == 200
+
+
+TOURS = [datasets, jobs, events, classifiers, regression, operating_points, discovery]
+
+
+@pytest.fixture(scope="module")
+def take(tmp_path_factory):
+    """Takes a tour, once, and gives the successes that it met."""
+
+    @functools.cache
+    def successes(tour):
+        client = Conforming(daemon.address)
+        tour(client)
+        return client.seen
+
+    with Daemon(tmp_path_factory.mktemp("tours")) as daemon:
+        yield successes
+
+
+@pytest.mark.parametrize("tour", TOURS, ids=lambda tour: tour.__name__)
+def test_replies_conform(take, tour):
+    assert take(tour)
+
+
+def test_the_tours_meet_every_success_that_is_listed(take):
+    listed = {
+        (*key, int(status))
+        for key, operation in OPERATIONS.items()
+        for status in operation["responses"]
+        if status[0] in "23"
+    }
+    assert listed == set().union(*map(take, TOURS))
+
+
+def test_a_member_that_is_unnamed_absent_or_mistyped_is_noticed():
+    schema = resolved(OPERATIONS["GET", "/healthz"]["responses"]["200"])["content"]
+    good = {"status": "ok", "version": "1"}
+    validate(good, schema["application/json"]["schema"])
+    for bad in (good | {"uptime": 1}, {"status": "ok"}, good | {"version": 1}):
+        with pytest.raises(AssertionError):
+            validate(bad, schema["application/json"]["schema"])
