@@ -54,6 +54,7 @@ foreach(folder daemon/base daemon/table daemon/scoring cuda daemon/cpu daemon/le
                daemon/sched api daemon)
   add_subdirectory(${folder})
 endforeach()
+include(deploy/install.cmake)
 
 if(EVOLVD_TESTS)
   enable_testing()
