@@ -66,6 +66,7 @@ struct ev_call {
     const char *id;   /* the route's first * */
     const char *name; /* and its second */
     json_t *query;    /* an object of strings */
+    json_t *alias;    /* the one through which it named a model, or NULL */
     const char *content_type;
     const char *accept;
     const char *idempotency_key;
@@ -225,6 +226,17 @@ void ev_call_sleep(ev_call *call);
 /* An ev_job_listener whose context is the API: wakes the calls that listen to this job. */
 void ev_api_job_reported(void *context, const char *id);
 
+/* aliases.c */
+
+/* If `*model` is an alias's name, sets the call's `alias` and makes `*model` its model's id. */
+bool ev_call_follow_alias(ev_call *call, const char **model, ev_error *error);
+/* The same for the call's `id`, if its route is a model's. */
+bool ev_call_find_model(ev_call *call, ev_error *error);
+/* Gives options that name no operating point the alias's. */
+bool ev_call_default_point(const ev_call *call, json_t *options, ev_error *error);
+/* Runs it again if the alias has moved and its old model is gone, so that no caller meets a gap. */
+bool ev_call_run_handler(ev_call *call, ev_error *error);
+
 /* download.c */
 
 /* Takes over the buffer's contents. With `may_spool`, they go to disk if memory's budget is spent.
@@ -267,6 +279,8 @@ enum MHD_Result ev_reply_send(ev_call *call);
 /* The handlers, and what they share. */
 
 ev_handler ev_get_item, ev_list_items, ev_delete_item;
+/* From ?limit and ?cursor, with the query as its filters. */
+bool ev_call_read_page(const ev_call *call, ev_page *page, ev_error *error);
 ev_handler ev_get_openapi;
 ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness;
 
@@ -284,5 +298,7 @@ bool ev_call_read_wait(ev_call *call, ev_error *error);
 ev_handler ev_post_predict, ev_post_smaller;
 ev_handler ev_get_roc, ev_get_precision_recall, ev_get_calibration;
 ev_handler ev_post_point, ev_list_points, ev_get_point, ev_delete_point;
+
+ev_handler ev_put_alias, ev_get_alias, ev_list_aliases, ev_get_alias_history, ev_delete_alias;
 
 #endif

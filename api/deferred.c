@@ -21,7 +21,7 @@ void ev_call_handle(ev_call *call) {
     ev_error error = {.code = EV_ERR_INTERNAL};
     bool ok = call->api->draining
                   ? EV_FAIL(&error, EV_ERR_UNAVAILABLE, "the daemon is stopping")
-                  : ev_body_complete(call, &error) && call->route->handler(call, &error);
+                  : ev_body_complete(call, &error) && ev_call_run_handler(call, &error);
     if (!ok) {
         call->error = error;
     }

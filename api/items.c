@@ -19,12 +19,16 @@ static bool check_job_filters(const ev_call *call, ev_error *error) {
            ev_query_choice(call, "kind", kinds, &unused, error);
 }
 
+bool ev_call_read_page(const ev_call *call, ev_page *page, ev_error *error) {
+    *page = (ev_page){.limit = DEFAULT_PAGE, .filters = call->query};
+    return ev_query_integer(call, "limit", 1, MAX_PAGE, &page->limit, error) &&
+           ev_query_integer(call, "cursor", 1, INT64_MAX, &page->before, error);
+}
+
 bool ev_list_items(ev_call *call, ev_error *error) {
     ev_collection collection = call->route->collection;
-    ev_page page = {.limit = DEFAULT_PAGE, .filters = call->query};
-    if (!ev_query_integer(call, "limit", 1, MAX_PAGE, &page.limit, error) ||
-        !ev_query_integer(call, "cursor", 1, INT64_MAX, &page.before, error) ||
-        !check_job_filters(call, error)) {
+    ev_page page;
+    if (!ev_call_read_page(call, &page, error) || !check_job_filters(call, error)) {
         return false;
     }
     json_t *list = ev_store_list(call->api->store, collection, &page, error);

@@ -32,7 +32,7 @@ static json_t *read_options(const ev_call *call, ev_form *form, ev_buffer *rows,
     }
     json_t *options = ok ? ev_request_parse_options(given, error) : NULL;
     json_decref(given);
-    return options;
+    return ev_json_if(options && ev_call_default_point(call, options, error), options);
 }
 
 static bool predict_with(ev_call *call, const ev_model *model, ev_format format, ev_error *error) {

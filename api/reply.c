@@ -154,7 +154,9 @@ static bool reply_error(ev_call *call, ev_error *second) {
 enum MHD_Result ev_reply_send(ev_call *call) {
     /* With no memory even for the error, all that is left is to close the connection. */
     ev_error second;
+    const char *model = ev_member_text(call->alias, "model");
     if ((call->error.code && !reply_error(call, &second)) || !ev_reply_add_safety(call, &second) ||
+        (model && !ev_reply_header(call, "Evolvd-Model", model, &second)) ||
         (call->closes && !ev_reply_header(call, "Connection", "close", &second))) {
         return MHD_NO;
     }

@@ -41,6 +41,12 @@ static const ev_route routes[] = {
     {"GET", "/models/*/operating-points/*", .handler = ev_get_point},
     {"DELETE", "/models/*/operating-points/*", .handler = ev_delete_point},
 
+    {"GET", "/aliases", ev_list_aliases, LIST_QUERY("model")},
+    {"GET", "/aliases/*", .handler = ev_get_alias},
+    {"PUT", "/aliases/*", .handler = ev_put_alias},
+    {"DELETE", "/aliases/*", .handler = ev_delete_alias},
+    {"GET", "/aliases/*/history", ev_get_alias_history, QUERY("limit", "cursor")},
+
     {"GET", "/openapi.json", .handler = ev_get_openapi},
     {"GET", "/learners", .handler = ev_get_learners},
     {"GET", "/devices", .handler = ev_get_devices},
@@ -91,8 +97,9 @@ static bool no_route(const char *url, ev_error *error) {
     if (nearest) {
         ev_error_hint(error, "did you mean %s?", nearest);
     } else {
-        ev_error_hint(error,
-                      "the routes start with /datasets, /jobs, /models, /learners and /devices");
+        ev_error_hint(
+            error,
+            "the routes start with /datasets, /jobs, /models, /aliases, /learners and /devices");
     }
     return false;
 }

@@ -68,7 +68,7 @@ static enum MHD_Result receive(ev_call *call, ev_bytes piece) {
 
 /* A small body may unpack to a large table. No packed format starts with four bytes of text. */
 static bool may_be_packed(const ev_buffer *body) {
-    for (size_t at = 0; at < ev_min_size(body->size, 4); at++) {
+    for (size_t at = 0; body->data && at < ev_min_size(body->size, 4); at++) {
         unsigned char byte = (unsigned char)body->data[at];
         if (!isprint(byte) && !isspace(byte)) {
             return true;
@@ -91,6 +91,9 @@ static enum MHD_Result proceed(ev_call *call) {
     if (call->state == EV_CALL_RECEIVING) {
         call->state = EV_CALL_HANDLED;
         ev_peer_set_turn(call->peer, EV_TURN_DAEMON);
+        if (!call->error.code) {
+            (void)ev_call_find_model(call, &call->error);
+        }
         if (!call->error.code && is_slow(call) && ev_call_offload(call)) {
             return MHD_YES;
         }
@@ -143,6 +146,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     ev_peer_set_turn(call->peer, EV_TURN_CLIENT);
     ev_body_free(call);
     json_decref(call->query);
+    json_decref(call->alias);
     free(call->path);
     call->api->open_calls--;
     free(call);

@@ -14,6 +14,7 @@ typedef struct submission {
     ev_upload uploads[EV_TABLE_ROLES];
     size_t upload_count;
     json_t *request;
+    ev_digest fingerprint;
 } submission;
 
 static bool take_rows(json_t *body, submission *job, ev_error *error) {
@@ -97,6 +98,17 @@ static bool take_uploads(ev_call *call, submission *job, ev_error *error) {
     return true;
 }
 
+/* A job keeps the model that its alias stood for when it was accepted. */
+static bool settle_model(ev_call *call, json_t *request, ev_error *error) {
+    const char *id = ev_member_text(request, "model");
+    if (!ev_call_follow_alias(call, &id, error)) {
+        ev_error_field(error, "model");
+        return false;
+    }
+    return ev_json_set(request, "model", json_string(id), error) &&
+           ev_call_default_point(call, request, error);
+}
+
 static bool check_prediction(ev_api *api, const json_t *request, const ev_source *table,
                              ev_error *error) {
     const char *id = ev_member_text(request, "model");
@@ -119,15 +131,20 @@ static bool check_size(const json_t *given, ev_error *error) {
                    MAX_REQUEST_BYTES);
 }
 
-static bool check_request(ev_api *api, submission *job, ev_error *error) {
+static bool check_request(ev_call *call, submission *job, ev_error *error) {
+    ev_api *api = call->api;
     job->request = ev_request_parse(job->given, error);
     ev_request_tables tables = {0};
     bool ok = job->request && ev_request_tables_open(api->store, job->request, job->uploads,
                                                      job->upload_count, &tables, error);
-    if (ok) {
-        ok = json_object_get(job->request, "model")
-                 ? check_prediction(api, job->request, tables.sources.dataset, error)
-                 : ev_request_check_training(job->request, &tables.sources, error);
+    if (ok && json_object_get(job->request, "model")) {
+        /* The fingerprint has the alias's name, so that a retry is one even after a move. */
+        ok = ev_digest_json(job->request, &job->fingerprint, error) &&
+             settle_model(call, job->request, error) &&
+             check_prediction(api, job->request, tables.sources.dataset, error);
+    } else if (ok) {
+        ok = ev_request_check_training(job->request, &tables.sources, error) &&
+             ev_digest_json(job->request, &job->fingerprint, error);
     }
     ev_request_tables_close(&tables);
     return ok;
@@ -135,8 +152,7 @@ static bool check_request(ev_api *api, submission *job, ev_error *error) {
 
 static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
     json_t *datasets = ev_json_checked(json_array(), error);
-    ev_digest fingerprint;
-    bool ok = datasets && ev_digest_json(job->request, &fingerprint, error);
+    bool ok = datasets != NULL;
     for (size_t role = 0; ok && role < EV_TABLE_ROLES; role++) {
         json_t *id = json_object_get(job->request, ev_table_roles[role]);
         ok = !json_is_string(id) || ev_json_push(datasets, json_incref(id), error);
@@ -144,7 +160,7 @@ static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
     ev_new_job stored = {.kind = ev_member_text(job->request, "kind"),
                          .request = job->request,
                          .idempotency_key = call->idempotency_key,
-                         .fingerprint = fingerprint.text,
+                         .fingerprint = job->fingerprint.text,
                          .uploads = job->uploads,
                          .upload_count = job->upload_count,
                          .datasets = datasets,
@@ -166,7 +182,7 @@ bool ev_post_job(ev_call *call, ev_error *error) {
     call->status = MHD_HTTP_ACCEPTED;
     bool ok = ev_call_read_wait(call, error) && check_key(call->idempotency_key, error) &&
               read_given(call, &job, error) && check_size(job.given, error) &&
-              take_uploads(call, &job, error) && check_request(call->api, &job, error) &&
+              take_uploads(call, &job, error) && check_request(call, &job, error) &&
               enqueue(call, &job, error);
     for (size_t i = 0; i < job.upload_count; i++) {
         ev_upload_free(&job.uploads[i]);

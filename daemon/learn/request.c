@@ -69,11 +69,18 @@ static const ev_param train_fields[] = {
 
 static const ev_param predict_fields[] = {
     COMMON_FIELDS,
-    {"model", EV_PARAM_STRING, NULL, 0, 0, NULL, "The id of the model that predicts."},
+    {"model", EV_PARAM_STRING, NULL, 0, 0, NULL, "The id or alias of the model that predicts."},
     OPTION_FIELDS,
 };
 
 static const ev_param option_fields[] = {OPTION_FIELDS};
+
+static const ev_param alias_fields[] = {
+    {"model", EV_PARAM_STRING, NULL, 0, 0, NULL, "A model's id, or another alias."},
+    {"operating_point", EV_PARAM_STRING, "null", 0, 0, NULL, "The one that decides by default."},
+    {"if_version", EV_PARAM_INTEGER, "null", 0, INFINITY, NULL,
+     "The version that is to be replaced."},
+};
 
 static const ev_param_table train_table = {train_fields, EV_COUNT_OF(train_fields), ""};
 static const ev_param_table predict_table = {predict_fields, EV_COUNT_OF(predict_fields), ""};
@@ -211,4 +218,9 @@ json_t *ev_request_parse(const json_t *given, ev_error *error) {
 
 json_t *ev_request_parse_options(const json_t *given, ev_error *error) {
     return ev_params_complete(option_table, given, error);
+}
+
+json_t *ev_request_parse_alias(const json_t *given, ev_error *error) {
+    return ev_params_complete((ev_param_table){alias_fields, EV_COUNT_OF(alias_fields), ""}, given,
+                              error);
 }

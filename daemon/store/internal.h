@@ -100,6 +100,13 @@ void ev_upload_remember(ev_store *store, const ev_upload *upload);
 
 /* items.c */
 
+static inline int64_t ev_page_end(const ev_page *page) {
+    return page->before ? page->before : INT64_MAX;
+}
+
+/* {items, next}, from a statement that gives each row's `position`, and asks for one row more than
+ * the page holds, which shows whether there is another page. */
+json_t *ev_read_page(ev_store *store, ev_sql sql, const ev_page *page, ev_error *error);
 /* Reports EV_ERR_NOT_FOUND and returns false. */
 bool ev_item_absent(ev_collection collection, const char *id, ev_error *error);
 /* Inside a transaction, or under the connection's lock. */
@@ -116,5 +123,11 @@ bool ev_journal_carry(ev_store *store, const char *id, ev_error *error);
 /* models.c */
 
 bool ev_model_insert(ev_store *store, const ev_new_model *model, ev_error *error);
+bool ev_point_exists(sqlite3 *db, const char *model, const char *name, ev_error *error);
+
+/* aliases.c */
+
+/* EV_ERR_CONFLICT if an alias uses the model, or if `point` is not NULL, that point of it. */
+bool ev_has_no_alias(sqlite3 *db, const char *model, const char *point, ev_error *error);
 
 #endif

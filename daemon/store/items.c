@@ -68,15 +68,14 @@ json_t *ev_store_get(ev_store *store, ev_collection collection, const char *id, 
     return row;
 }
 
-/* Asks for one row more than the page holds, which shows whether there is another page. */
-static json_t *read_page(ev_store *store, ev_collection collection, const ev_page *page,
-                         ev_error *error) {
+json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *page,
+                      ev_error *error) {
     ev_sql_value values[MAX_FILTERS + 2];
     size_t count = 0;
     ev_buffer query = {0};
     ev_buffer_printf(&query, "SELECT position, %s FROM %s WHERE position < ?",
                      queries[collection].listed_columns, ev_collections[collection].table);
-    values[count++] = SQL_INTEGER(page->before ? page->before : INT64_MAX);
+    values[count++] = SQL_INTEGER(ev_page_end(page));
     for (size_t i = 0; i < MAX_FILTERS && queries[collection].filters[i]; i++) {
         const json_t *wanted = json_object_get(page->filters, queries[collection].filters[i]);
         if (wanted) {
@@ -86,16 +85,15 @@ static json_t *read_page(ev_store *store, ev_collection collection, const ev_pag
     }
     ev_buffer_printf(&query, " ORDER BY position DESC LIMIT ?");
     values[count++] = SQL_INTEGER(page->limit + 1);
-    json_t *rows = ev_buffer_check(&query, error)
-                       ? ev_read_rows(store, (ev_sql){query.data, values, count}, error)
+    json_t *list = ev_buffer_check(&query, error)
+                       ? ev_read_page(store, (ev_sql){query.data, values, count}, page, error)
                        : NULL;
     ev_buffer_free(&query);
-    return rows;
+    return list;
 }
 
-json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *page,
-                      ev_error *error) {
-    json_t *items = read_page(store, collection, page, error);
+json_t *ev_read_page(ev_store *store, ev_sql sql, const ev_page *page, ev_error *error) {
+    json_t *items = ev_read_rows(store, sql, error);
     if (!items) {
         return NULL;
     }
@@ -135,6 +133,7 @@ static bool delete_row(ev_store *store, ev_collection collection, const char *id
     sqlite3 *db = store->writer.db;
     bool ok = ev_write_begin(store, error) && ev_item_exists(db, collection, id, error) &&
               is_unused(db, collection, id, error) &&
+              (collection != EV_MODELS || ev_has_no_alias(db, id, NULL, error)) &&
               ev_sql_run(db, SQL(query, SQL_TEXT(id)), error);
     return ev_write_end(store, ok, error);
 }

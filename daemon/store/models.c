@@ -55,6 +55,16 @@ static bool point_absent(const char *model, const char *name, ev_error *error) {
     return false;
 }
 
+bool ev_point_exists(sqlite3 *db, const char *model, const char *name, ev_error *error) {
+    json_t *row = ev_sql_row(db,
+                             SQL("SELECT name FROM operating_points WHERE model = ? AND name = ?",
+                                 SQL_TEXT(model), SQL_TEXT(name)),
+                             error);
+    bool found = row && (json_is_object(row) || point_absent(model, name, error));
+    json_decref(row);
+    return found;
+}
+
 json_t *ev_store_get_point(ev_store *store, const char *model, const char *name, ev_error *error) {
     if (!ev_store_has(store, EV_MODELS, model, error)) {
         return NULL;
@@ -98,7 +108,7 @@ static bool point_is_unused(sqlite3 *db, const char *model, const char *name, ev
 bool ev_store_delete_point(ev_store *store, const char *model, const char *name, ev_error *error) {
     sqlite3 *db = store->writer.db;
     bool ok = ev_write_begin(store, error) && ev_item_exists(db, EV_MODELS, model, error) &&
-              point_is_unused(db, model, name, error) &&
+              point_is_unused(db, model, name, error) && ev_has_no_alias(db, model, name, error) &&
               ev_sql_run(db,
                          SQL("DELETE FROM operating_points WHERE model = ? AND name = ?",
                              SQL_TEXT(model), SQL_TEXT(name)),

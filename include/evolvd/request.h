@@ -50,4 +50,7 @@ bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_er
  * three. They mean the same in a parsed request to predict. */
 json_t *ev_request_parse_options(const json_t *given, ev_error *error);
 
+/* Checks {model, operating_point, if_version}, which move an alias, and returns all three. */
+json_t *ev_request_parse_alias(const json_t *given, ev_error *error);
+
 #endif

@@ -84,7 +84,7 @@ typedef struct ev_page {
 json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *page,
                       ev_error *error);
 
-/* EV_ERR_CONFLICT for an unfinished job or anything that one needs. */
+/* EV_ERR_CONFLICT for an unfinished job, or anything that one or an alias needs. */
 bool ev_store_delete(ev_store *store, ev_collection collection, const char *id, ev_error *error);
 
 /* ---- Datasets ---- */
@@ -124,8 +124,34 @@ bool ev_store_add_point(ev_store *store, const char *model, const json_t *point,
 json_t *ev_store_get_point(ev_store *store, const char *model, const char *name, ev_error *error);
 /* An array, newest first. */
 json_t *ev_store_list_points(ev_store *store, const char *model, ev_error *error);
-/* EV_ERR_CONFLICT while an unfinished job names it. */
+/* EV_ERR_CONFLICT while an unfinished job or an alias names it. */
 bool ev_store_delete_point(ev_store *store, const char *model, const char *name, ev_error *error);
+
+/* ---- Aliases ---- */
+
+enum { EV_ANY_VERSION = -1 };
+
+typedef struct ev_alias_change {
+    const char *name;
+    const char *model;           /* an id */
+    const char *operating_point; /* or NULL */
+    int64_t if_version;          /* EV_ERR_CONFLICT unless the alias has it; an absent one's is 0 */
+} ev_alias_change;
+
+/* No id is one, so a name cannot hide a model. */
+bool ev_is_alias_name(const char *name);
+
+/* Gives the alias as it now is. `*moved` is false if it was so already, which adds no version. */
+json_t *ev_store_put_alias(ev_store *store, const ev_alias_change *change, bool *moved,
+                           ev_error *error);
+/* {name, model, operating_point, version, created_at, updated_at} */
+json_t *ev_store_get_alias(ev_store *store, const char *name, ev_error *error);
+/* Each gives {items, next}, newest first. Aliases filter by `model`. */
+json_t *ev_store_list_aliases(ev_store *store, const ev_page *page, ev_error *error);
+json_t *ev_store_alias_history(ev_store *store, const char *name, const ev_page *page,
+                               ev_error *error);
+/* Its history goes with it. */
+bool ev_store_delete_alias(ev_store *store, const char *name, ev_error *error);
 
 /* ---- Jobs ---- */
 

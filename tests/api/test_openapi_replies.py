@@ -144,12 +144,21 @@ def operating_points(client):
     assert client.delete(f"{points}/costs").status == 204
 
 
+def aliases(client):
+    model = train(client).rpartition("/")[2]
+    client.request("PUT", "/aliases/toured", {"model": model, "if_version": 0}).json(201)
+    client.request("PUT", "/aliases/toured", {"model": "toured", "operating_point": None}).json()
+    for path in ("/aliases", "/aliases/toured", "/aliases/toured/history", "/models/toured"):
+        client.get(path).json()
+    assert client.delete("/aliases/toured").status == 204
+
+
 def discovery(client):
     for path in ("/learners", "/devices", "/healthz", "/readyz", "/openapi.json"):
         assert client.get(path).status == 200
 
 
-TOURS = [datasets, jobs, events, classifiers, regression, operating_points, discovery]
+TOURS = [datasets, jobs, events, classifiers, regression, operating_points, aliases, discovery]
 
 
 @pytest.fixture(scope="module")
