@@ -127,6 +127,10 @@ json_t *ev_body_json(const ev_call *call, ev_error *error) {
         ev_error_hint(error, "send a large table as CSV, as JSON Lines or as a bare list of rows");
         return NULL;
     }
+    return ev_body_json_of_any_size(call, error);
+}
+
+json_t *ev_body_json_of_any_size(const ev_call *call, ev_error *error) {
     if (!ev_json_check_shape(call->api, call->body, error)) {
         return NULL;
     }

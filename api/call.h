@@ -194,6 +194,8 @@ void ev_body_free(ev_call *call);
 bool ev_body_looks_like_object(const ev_call *call);
 /* A JSON object. */
 json_t *ev_body_json(const ev_call *call, ev_error *error);
+/* The same with only the limits on its shape, for a caller that has a limit on its size. */
+json_t *ev_body_json_of_any_size(const ev_call *call, ev_error *error);
 
 /* form.c */
 
@@ -263,6 +265,9 @@ bool ev_reply_item(ev_call *call, unsigned status, json_t *value, const char *fo
 /* Takes over the buffer's contents. */
 bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
                    ev_error *error);
+/* The same for bytes of any type, to which nothing is added. */
+bool ev_reply_bytes(ev_call *call, unsigned status, const char *type, ev_buffer *bytes,
+                    ev_error *error);
 /* Streams `text`, which lies in `file`. Takes over the mapping. */
 bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
                      ev_error *error);
@@ -295,7 +300,9 @@ json_t *ev_job_view(ev_api *api, const char *id, ev_error *error);
 /* Sets the call's deadline from ?wait. */
 bool ev_call_read_wait(ev_call *call, ev_error *error);
 
-ev_handler ev_post_predict, ev_post_smaller;
+ev_handler ev_post_predict, ev_post_smaller, ev_get_export, ev_post_model;
+/* Stores a model, and makes it the reply. */
+bool ev_reply_new_model(ev_call *call, const ev_published *published, ev_error *error);
 ev_handler ev_get_roc, ev_get_precision_recall, ev_get_calibration;
 ev_handler ev_post_point, ev_list_points, ev_get_point, ev_delete_point;
 

@@ -48,7 +48,7 @@ static bool write_subproblem_curves(const ev_call *call, const ev_stored_model *
     const char *id = ev_query_text(call, "dataset");
     if (!id) {
         ev_buffer_append(out, stored->curves.data, stored->curves.size);
-        return ev_buffer_check(out, error);
+        return ev_require_held_out(stored->curves, error) && ev_buffer_check(out, error);
     }
     ev_dataset dataset = {0};
     bool ok = open_dataset(call->api->store, id, &dataset, error) &&

@@ -80,7 +80,7 @@ bool ev_post_predict(ev_call *call, ev_error *error) {
     return ok;
 }
 
-static bool reply_new_model(ev_call *call, const ev_published *published, ev_error *error) {
+bool ev_reply_new_model(ev_call *call, const ev_published *published, ev_error *error) {
     ev_store *store = call->api->store;
     ev_new_model model = {0};
     bool ok =
@@ -100,7 +100,7 @@ bool ev_post_smaller(ev_call *call, ev_error *error) {
     bool ok = origin &&
               ev_publish_smaller(stored->model, stored->smaller, body, origin, &published, error) &&
               (published.description
-                   ? reply_new_model(call, &published, error)
+                   ? ev_reply_new_model(call, &published, error)
                    : ev_reply_item(call, MHD_HTTP_OK,
                                    ev_store_get(call->api->store, EV_MODELS, call->id, error),
                                    "/models", call->id, error));

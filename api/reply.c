@@ -24,10 +24,8 @@ static bool set_response(ev_call *call, unsigned status, struct MHD_Response *re
     return response || EV_OUT_OF_MEMORY(error);
 }
 
-static bool add_type(ev_call *call, ev_format format, ev_error *error) {
-    return ev_reply_header(call, "Content-Type",
-                           format == EV_FORMAT_CSV ? "text/csv; charset=utf-8" : "application/json",
-                           error);
+static const char *type_of(ev_format format) {
+    return format == EV_FORMAT_CSV ? "text/csv; charset=utf-8" : "application/json";
 }
 
 /* `response` is NULL if `error` is already set. */
@@ -48,22 +46,27 @@ static bool set_small_text(ev_call *call, unsigned status, ev_buffer *text, ev_e
     return ok;
 }
 
+bool ev_reply_bytes(ev_call *call, unsigned status, const char *type, ev_buffer *bytes,
+                    ev_error *error) {
+    bool ok = ev_buffer_check(bytes, error);
+    if (ok && (bytes->size > LARGE_REPLY || call->for_spreadsheet)) {
+        /* The reply that names a new item is never traded for a refusal. */
+        bool may_spool = status == MHD_HTTP_OK;
+        ok = set_download(call, status, ev_download_text(call, bytes, may_spool, error), error);
+    } else if (ok) {
+        ok = set_small_text(call, status, bytes, error);
+    }
+    ev_buffer_free(bytes);
+    return ok && ev_reply_header(call, "Content-Type", type, error);
+}
+
 bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
                    ev_error *error) {
     /* So that a shell's prompt starts on its own line. */
     if (text->size > 0 && text->data[text->size - 1] != '\n') {
         ev_buffer_append(text, "\n", 1);
     }
-    bool ok = ev_buffer_check(text, error);
-    if (ok && (text->size > LARGE_REPLY || call->for_spreadsheet)) {
-        /* The reply that names a new item is never traded for a refusal. */
-        bool may_spool = status == MHD_HTTP_OK;
-        ok = set_download(call, status, ev_download_text(call, text, may_spool, error), error);
-    } else if (ok) {
-        ok = set_small_text(call, status, text, error);
-    }
-    ev_buffer_free(text);
-    return ok && add_type(call, format, error);
+    return ev_reply_bytes(call, status, type_of(format), text, error);
 }
 
 bool ev_reply_json(ev_call *call, unsigned status, json_t *value, ev_error *error) {
@@ -94,7 +97,7 @@ bool ev_reply_item(ev_call *call, unsigned status, json_t *value, const char *fo
 bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
                      ev_error *error) {
     return set_download(call, MHD_HTTP_OK, ev_download_mapped(call, file, text, error), error) &&
-           add_type(call, format, error);
+           ev_reply_header(call, "Content-Type", type_of(format), error);
 }
 
 bool ev_reply_constant(ev_call *call, unsigned status, ev_bytes bytes, const char *type,

@@ -25,6 +25,7 @@ static const ev_route routes[] = {
     {"POST", "/jobs/*/cancel", ev_cancel_job, QUERY("wait")},
     {"GET", "/jobs/*/predictions", ev_get_predictions, .pace = EV_SLOW, QUERY("format")},
 
+    {"POST", "/models", ev_post_model, .pace = EV_SLOW},
     {"GET", "/models", ev_list_items, .collection = EV_MODELS,
      LIST_QUERY("learner", "job", "name")},
     {"GET", "/models/*", ev_get_item, .collection = EV_MODELS},
@@ -32,6 +33,8 @@ static const ev_route routes[] = {
     {"POST", "/models/*/predict", ev_post_predict, .pace = EV_SLOW_UNLESS_SMALL,
      .access = EV_ACCESS_READ, QUERY("operating_point", "keep", "explain", EV_OVERRIDE_NAMES)},
     {"POST", "/models/*/smaller", ev_post_smaller, .pace = EV_SLOW},
+    {"GET", "/models/*/export", ev_get_export, .pace = EV_SLOW,
+     QUERY("format", "operating_point", "keep", "held_out")},
     {"GET", "/models/*/roc", ev_get_roc, .pace = EV_SLOW, QUERY("of", "dataset", "max_points")},
     {"GET", "/models/*/pr", ev_get_precision_recall, .pace = EV_SLOW,
      QUERY("dataset", "max_points")},

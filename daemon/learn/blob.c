@@ -74,11 +74,12 @@ bool ev_blob_open(ev_bytes *blob, ev_blob_kind kind, ev_error *error) {
 
 json_t *ev_blob_take_json(ev_bytes *blob, ev_error *error) {
     ev_bytes text;
-    if (!ev_bytes_take_part(blob, &text, error)) {
-        return NULL;
-    }
+    return ev_bytes_take_part(blob, &text, error) ? ev_blob_parse(text, error) : NULL;
+}
+
+json_t *ev_blob_parse(ev_bytes text, ev_error *error) {
     json_error_t fault;
-    json_t *value = json_loadb(text.data, text.size, 0, &fault);
+    json_t *value = json_loadb(text.data, text.size, JSON_DECODE_ANY, &fault);
     if (!value) {
         ev_error_set(error, EV_ERR_DAMAGED, "stored JSON cannot be read: %s", fault.text);
     }

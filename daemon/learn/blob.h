@@ -20,5 +20,6 @@ bool ev_blob_open(ev_bytes *blob, ev_blob_kind kind, ev_error *error);
 
 /* Steps past the next part, as ev_bytes_take_part does, and parses it. */
 json_t *ev_blob_take_json(ev_bytes *blob, ev_error *error);
+json_t *ev_blob_parse(ev_bytes text, ev_error *error);
 
 #endif

@@ -25,7 +25,7 @@ bool ev_model_save(const ev_model *model, ev_buffer *out, ev_error *error) {
     return ev_buffer_check(out, error);
 }
 
-static bool load_classes(const json_t *description, ev_signature *signature, ev_error *error) {
+bool ev_model_load_classes(const json_t *description, ev_signature *signature, ev_error *error) {
     const json_t *classes = json_object_get(description, "classes");
     size_t count = json_array_size(classes);
     signature->task = count ? EV_CLASSIFICATION : EV_REGRESSION;
@@ -75,7 +75,8 @@ ev_model *ev_model_load(ev_bytes bytes, ev_error *error) {
         return NULL;
     }
     model->description = ev_blob_take_json(&bytes, error);
-    if (!model->description || !load_classes(model->description, &model->signature, error) ||
+    if (!model->description ||
+        !ev_model_load_classes(model->description, &model->signature, error) ||
         !load_inputs(&bytes, &model->signature, error) || !load_fitted(&bytes, model, error)) {
         ev_model_free(model);
         return NULL;

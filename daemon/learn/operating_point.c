@@ -146,6 +146,23 @@ bool ev_operating_points_check(const ev_signature *signature, const json_t *list
     return true;
 }
 
+bool ev_operating_point_check_made(const ev_signature *signature, const json_t *point,
+                                   ev_error *error) {
+    json_t *asked = json_object();
+    bool ok = true;
+    for (size_t i = 0; ok && i < EV_COUNT_OF(point_fields); i++) {
+        const json_t *member = json_object_get(point, point_fields[i].name);
+        ok = !member || ev_json_set(asked, point_fields[i].name, json_deep_copy(member), error);
+    }
+    json_t *parsed = ok ? parse(signature, asked, error) : NULL;
+    double threshold = number_of(point, "threshold");
+    ok = parsed && (isnan(threshold) || (threshold >= 0 && threshold <= 1) ||
+                    EV_FAIL_FIELD(error, "threshold", "threshold must be a probability, or null"));
+    json_decref(parsed);
+    json_decref(asked);
+    return ok;
+}
+
 bool ev_rule_load(const ev_signature *signature, const json_t *point, ev_rule *rule,
                   ev_error *error) {
     size_t classes = signature->class_count;

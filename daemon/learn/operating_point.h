@@ -7,6 +7,10 @@
 /* Checks the list in a request to train. */
 bool ev_operating_points_check(const ev_signature *signature, const json_t *list, ev_error *error);
 
+/* Checks that what was asked of a point that is already made could have been asked. */
+bool ev_operating_point_check_made(const ev_signature *signature, const json_t *point,
+                                   ev_error *error);
+
 /* How probabilities become a class. With only `class_count` set, it takes the likeliest. */
 typedef struct ev_rule {
     size_t class_count;

@@ -9,6 +9,7 @@
 #include "learn/params.h"
 #include "learn/ranges.h"
 #include "learn/scores.h"
+#include "learn/smaller.h"
 
 #include <stdlib.h>
 
@@ -154,25 +155,22 @@ static json_t *size_point(const ev_candidate *candidate, const ev_scored_rows *s
                      classifies ? NULL : ev_json_number(ev_rmse(scored)));
 }
 
-/* An entry of the blob of smaller candidates. They lie in the order of the size curve. */
-typedef enum entry_part { TEST_METRICS, FITTED, SCORES, CURVES, ENTRY_PARTS } entry_part;
-
 static bool keep_smaller(const publication *job, const ev_model *model,
                          const ev_scored_rows *scored, const json_t *test, ev_error *error) {
-    ev_buffer parts[ENTRY_PARTS] = {{0}};
+    ev_buffer parts[EV_SMALLER_PARTS] = {{0}};
     size_t max_rows = SMALLER_OUTPUTS / ev_output_count(&model->signature);
     ev_scores *sample = ev_scores_sample(scored, max_rows, job->rows_used, error);
     bool ok = sample && ev_subproblem_curves_of(model, job->held_out, job->subproblem_rows_used,
-                                                &parts[CURVES], error);
+                                                &parts[EV_SMALLER_CURVES], error);
     if (ok) {
-        ev_json_write(test ? test : json_null(), &parts[TEST_METRICS]);
-        model->method->model_save(model->fitted, &parts[FITTED]);
-        ev_scores_save(&sample->scored, sample->rows_used, &parts[SCORES]);
+        ev_json_write(test ? test : json_null(), &parts[EV_SMALLER_TEST_METRICS]);
+        model->method->model_save(model->fitted, &parts[EV_SMALLER_FITTED]);
+        ev_scores_save(&sample->scored, sample->rows_used, &parts[EV_SMALLER_SCORES]);
     }
     if (job->out->smaller.size == 0) {
         ev_blob_begin(&job->out->smaller);
     }
-    for (size_t i = 0; i < ENTRY_PARTS; i++) {
+    for (size_t i = 0; i < EV_SMALLER_PARTS; i++) {
         ev_blob_move(&job->out->smaller, &parts[i]);
     }
     ev_scores_free(sample);
@@ -281,15 +279,19 @@ static bool choose_smaller(const json_t *size_curve, const json_t *body, size_t 
 /* Finds the chosen entry's parts, and copies the entries before it to a blob of their own. */
 static bool take_entry(ev_bytes smaller, size_t chosen, ev_bytes *parts, ev_buffer *before,
                        ev_error *error) {
+    if (smaller.size == 0) {
+        return EV_FAIL_FIELD(error, "max_terms",
+                             "this model was imported without its smaller versions");
+    }
     if (!ev_blob_open(&smaller, EV_BLOB_SMALLER, error)) {
         return false;
     }
     ev_bytes earlier = smaller;
-    for (size_t i = 0; i < (chosen + 1) * ENTRY_PARTS; i++) {
-        if (i == chosen * ENTRY_PARTS) {
+    for (size_t i = 0; i < (chosen + 1) * EV_SMALLER_PARTS; i++) {
+        if (i == chosen * EV_SMALLER_PARTS) {
             earlier.size -= smaller.size;
         }
-        if (!ev_bytes_take_part(&smaller, &parts[i % ENTRY_PARTS], error)) {
+        if (!ev_bytes_take_part(&smaller, &parts[i % EV_SMALLER_PARTS], error)) {
             return false;
         }
     }
@@ -308,13 +310,15 @@ static bool publish_entry(const ev_model *parent, const ev_bytes *parts, size_t 
     while (json_array_size(size_curve) > chosen + 1) {
         json_array_remove(size_curve, chosen + 1);
     }
-    json_t *test = ev_json_checked(
-        json_loadb(parts[TEST_METRICS].data, parts[TEST_METRICS].size, JSON_DECODE_ANY, NULL),
-        error);
-    ev_scores *scores = ev_scores_load(parent, parts[SCORES], error);
-    ev_model model = {out->description, parent->signature, parent->method,
-                      parent->method->model_load(&parent->signature, parts[FITTED], error)};
-    ev_buffer_append(&out->curves, parts[CURVES].data, parts[CURVES].size);
+    json_t *test =
+        ev_json_checked(json_loadb(parts[EV_SMALLER_TEST_METRICS].data,
+                                   parts[EV_SMALLER_TEST_METRICS].size, JSON_DECODE_ANY, NULL),
+                        error);
+    ev_scores *scores = ev_scores_load(parent, parts[EV_SMALLER_SCORES], error);
+    ev_model model = {
+        out->description, parent->signature, parent->method,
+        parent->method->model_load(&parent->signature, parts[EV_SMALLER_FITTED], error)};
+    ev_buffer_append(&out->curves, parts[EV_SMALLER_CURVES].data, parts[EV_SMALLER_CURVES].size);
     figures known = {scores, json_is_object(test) ? test : NULL, size_curve};
     bool ok = out->description && test && scores && model.fitted &&
               assemble(&model, known, origin, NULL, out, error);
@@ -330,7 +334,7 @@ static bool publish_entry(const ev_model *parent, const ev_bytes *parts, size_t 
 bool ev_publish_smaller(const ev_model *model, ev_bytes smaller, const json_t *body,
                         const json_t *origin, ev_published *out, ev_error *error) {
     size_t chosen = 0;
-    ev_bytes parts[ENTRY_PARTS] = {{0}};
+    ev_bytes parts[EV_SMALLER_PARTS] = {{0}};
     const json_t *size_curve = size_curve_of(model->description);
     bool ok = choose_smaller(size_curve, body, &chosen, error) &&
               (chosen + 1 == json_array_size(size_curve) ||

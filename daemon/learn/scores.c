@@ -202,9 +202,19 @@ static bool take_arrays(ev_bytes *bytes, ev_scored_rows *scored, ev_error *error
     return suits || EV_FAIL(error, EV_ERR_DAMAGED, "the held-out scores are another model's");
 }
 
+bool ev_require_held_out(ev_bytes blob, ev_error *error) {
+    if (blob.size == 0) {
+        (void)EV_FAIL_FIELD(error, "dataset", "this model was imported without its held-out rows");
+        ev_error_hint(error, "give the id of a dataset that has the target");
+    }
+    return blob.size > 0;
+}
+
 ev_scores *ev_scores_load(const ev_model *model, ev_bytes bytes, ev_error *error) {
     ev_scores *scores =
-        ev_blob_open(&bytes, EV_BLOB_SCORES, error) ? EV_NEW(ev_scores, 1, error) : NULL;
+        ev_require_held_out(bytes, error) && ev_blob_open(&bytes, EV_BLOB_SCORES, error)
+            ? EV_NEW(ev_scores, 1, error)
+            : NULL;
     if (!scores) {
         return NULL;
     }

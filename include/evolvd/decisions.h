@@ -7,6 +7,9 @@
 
 typedef struct ev_scores ev_scores;
 
+/* EV_ERR_INVALID if a model's scores or curves are empty, as an imported one's may be. */
+bool ev_require_held_out(ev_bytes blob, ev_error *error);
+
 /* The model's held-out rows, from the blob that was published with it. */
 ev_scores *ev_scores_load(const ev_model *model, ev_bytes bytes, ev_error *error);
 

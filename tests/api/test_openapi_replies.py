@@ -153,12 +153,29 @@ def aliases(client):
     assert client.delete("/aliases/toured").status == 204
 
 
+def exports(client):
+    point = {"name": "listed", "positive": "low", "min_tpr": 0.9}
+    model = train(client, messy(ROWS), params=QUICK["boosted"], operating_points=[point])
+    client.post("/models", client.get(f"{model}/export").json()).json(201)
+    assert client.get(f"{model}/export", format="text").status == 200
+
+
 def discovery(client):
     for path in ("/learners", "/devices", "/healthz", "/readyz", "/openapi.json"):
         assert client.get(path).status == 200
 
 
-TOURS = [datasets, jobs, events, classifiers, regression, operating_points, aliases, discovery]
+TOURS = [
+    datasets,
+    jobs,
+    events,
+    classifiers,
+    regression,
+    operating_points,
+    aliases,
+    exports,
+    discovery,
+]
 
 
 @pytest.fixture(scope="module")

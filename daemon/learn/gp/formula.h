@@ -43,6 +43,22 @@ bool ev_formula_evaluate(const ev_formula *formula, ev_formula_inputs inputs, si
 /* Appends infix text that ev_formula_parse reads back as a formula with the very same values. */
 void ev_formula_print(const ev_formula *formula, const ev_signature *signature, ev_buffer *out);
 
+/* How the words and signs of a formula are written. */
+typedef struct ev_formula_notation {
+    void (*column)(ev_buffer *out, const char *name);
+    void (*level)(ev_buffer *out, const char *level);
+    void (*number)(ev_buffer *out, double value);
+    void (*function)(ev_buffer *out, const char *name);
+    const char *times;
+    const char *comma;
+} ev_formula_notation;
+
+/* That of ev_formula_print. */
+extern const ev_formula_notation ev_formula_language;
+
+void ev_formula_print_in(const ev_formula_notation *notation, const ev_formula *formula,
+                         const ev_signature *signature, ev_buffer *out);
+
 /* That text as a new string; NULL when memory runs out. */
 json_t *ev_formula_to_json(const ev_formula *formula, const ev_signature *signature);
 

@@ -362,6 +362,11 @@ bool ev_formula_from_json(const json_t *text, const ev_signature *signature, ev_
         ev_formula_parse(json_string_value(text), signature, formula, error)) {
         return true;
     }
-    return (!json_is_string(text) || error->code == EV_ERR_INVALID) &&
-           EV_FAIL(error, EV_ERR_DAMAGED, "one of the stored model's formulas is damaged");
+    if (!json_is_string(text)) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "one of the model's formulas is not text");
+    }
+    ev_error fault = *error;
+    return fault.code == EV_ERR_INVALID &&
+           EV_FAIL(error, EV_ERR_DAMAGED, "one of the model's formulas is damaged: %s",
+                   fault.message);
 }

@@ -8,6 +8,7 @@ typedef enum binding { SUM, PRODUCT, SIGN, POWER, ATOM } binding;
 typedef struct printer {
     const ev_formula *formula;
     const ev_signature *signature;
+    const ev_formula_notation *notation;
     ev_buffer *out;
     const ev_node *unsigned_constant; /* its minus sign went into the operator before it */
 } printer;
@@ -16,53 +17,70 @@ static void put(printer *p, const char *text) {
     ev_buffer_append(p->out, text, strlen(text));
 }
 
-static void put_quoted(printer *p, const char *text, char quote) {
-    EV_BUFFER_PUT(p->out, quote);
+static void write_quoted(ev_buffer *out, const char *text, char quote) {
+    EV_BUFFER_PUT(out, quote);
     for (; *text; text++) {
         if (*text == quote) {
-            EV_BUFFER_PUT(p->out, quote);
+            EV_BUFFER_PUT(out, quote);
         }
-        EV_BUFFER_PUT(p->out, *text);
+        EV_BUFFER_PUT(out, *text);
     }
-    EV_BUFFER_PUT(p->out, quote);
+    EV_BUFFER_PUT(out, quote);
 }
 
-static void put_column(printer *p, const char *name) {
+static void write_column(ev_buffer *out, const char *name) {
     size_t length = strlen(name);
     uint32_t op = 0;
     if (length > 0 && ev_plain_name_length(name) == length &&
         !ev_find_function(name, length, &op)) {
-        put(p, name);
+        ev_write_text(out, name);
     } else {
-        put_quoted(p, name, EV_NAME_QUOTE);
+        write_quoted(out, name, EV_NAME_QUOTE);
     }
 }
 
+static void write_level(ev_buffer *out, const char *level) {
+    write_quoted(out, level, EV_LEVEL_QUOTE);
+}
+
+const ev_formula_notation ev_formula_language = {.column = write_column,
+                                                 .level = write_level,
+                                                 .number = ev_write_number,
+                                                 .function = ev_write_text,
+                                                 .times = " * ",
+                                                 .comma = ", "};
+
+static void open_call(printer *p, uint32_t op) {
+    p->notation->function(p->out, ev_function_name(op));
+    put(p, "(");
+}
+
 static void put_leaf(printer *p, const ev_node *node) {
+    const ev_formula_notation *notation = p->notation;
     if (node->op == EV_OP_CONSTANT) {
-        ev_write_number(p->out, node == p->unsigned_constant ? -node->value : node->value);
+        notation->number(p->out, node == p->unsigned_constant ? -node->value : node->value);
         return;
     }
     const ev_field *field = &p->signature->inputs[node->column];
     if (node->op == EV_LEAF_NUMBER) {
-        put_column(p, field->name);
+        notation->column(p->out, field->name);
         return;
     }
-    ev_buffer_printf(p->out, "%s(", ev_function_name(node->op));
-    put_column(p, field->name);
+    open_call(p, node->op);
+    notation->column(p->out, field->name);
     if (node->op == EV_LEAF_FILLED) {
-        put(p, ", ");
-        ev_write_number(p->out, node->value);
+        put(p, notation->comma);
+        notation->number(p->out, node->value);
     } else if (node->op == EV_LEAF_LEVEL) {
-        put(p, ", ");
-        put_quoted(p, field->levels[node->level], EV_LEVEL_QUOTE);
+        put(p, notation->comma);
+        notation->level(p->out, field->levels[node->level]);
     }
     for (size_t i = 0; node->op == EV_LEAF_LOOKUP && i < node->entry_count; i++) {
         ev_lookup_entry entry = p->formula->entries[node->first_entry + i];
-        put(p, ", ");
-        put_quoted(p, field->levels[entry.level], EV_LEVEL_QUOTE);
+        put(p, notation->comma);
+        notation->level(p->out, field->levels[entry.level]);
         put(p, ": ");
-        ev_write_number(p->out, entry.value);
+        notation->number(p->out, entry.value);
     }
     put(p, ")");
 }
@@ -122,10 +140,10 @@ static void put_negation(printer *p, size_t root) {
 
 static void put_call(printer *p, size_t root) {
     uint32_t op = p->formula->nodes[root].op;
-    ev_buffer_printf(p->out, "%s(", ev_operator_names[op]);
+    open_call(p, op);
     if (ev_op_arity(op) == 2) {
         put_tree(p, left_operand(p, root), SUM);
-        put(p, ", ");
+        put(p, p->notation->comma);
     }
     put_tree(p, root - 1, SUM);
     put(p, ")");
@@ -141,7 +159,7 @@ static void put_tree(printer *p, size_t root, binding loosest) {
         put_sum(p, root);
     } else if (own == PRODUCT) {
         put_tree(p, left_operand(p, root), PRODUCT);
-        put(p, node->op == EV_OP_MUL ? " * " : " / ");
+        put(p, node->op == EV_OP_MUL ? p->notation->times : " / ");
         put_tree(p, root - 1, SIGN);
     } else if (own == SIGN) {
         put_negation(p, root);
@@ -154,13 +172,18 @@ static void put_tree(printer *p, size_t root, binding loosest) {
     put(p, own < loosest ? ")" : "");
 }
 
-void ev_formula_print(const ev_formula *formula, const ev_signature *signature, ev_buffer *out) {
+void ev_formula_print_in(const ev_formula_notation *notation, const ev_formula *formula,
+                         const ev_signature *signature, ev_buffer *out) {
     if (formula->failed || formula->length == 0) {
         out->failed = true;
         return;
     }
-    printer p = {formula, signature, out, NULL};
+    printer p = {formula, signature, notation, out, NULL};
     put_tree(&p, formula->length - 1, SUM);
+}
+
+void ev_formula_print(const ev_formula *formula, const ev_signature *signature, ev_buffer *out) {
+    ev_formula_print_in(&ev_formula_language, formula, signature, out);
 }
 
 json_t *ev_formula_to_json(const ev_formula *formula, const ev_signature *signature) {
