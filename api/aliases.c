@@ -84,7 +84,12 @@ static bool store_alias(ev_call *call, const ev_alias_change *change, ev_error *
     bool moved = false;
     json_t *alias = ev_store_put_alias(call->api->store, change, &moved, error);
     if (alias && moved) {
-        ev_log("info", "alias %s now stands for model %s", change->name, change->model);
+        ev_log_facts facts = {"alias",
+                              {EV_LOG_TEXT("alias", change->name),
+                               EV_LOG_TEXT("model", change->model),
+                               EV_LOG_TEXT("operating_point", change->operating_point)}};
+        ev_log_event("info", &facts, "alias %s now stands for model %s", change->name,
+                     change->model);
     }
     bool created = moved && json_integer_value(json_object_get(alias, "version")) == 1;
     return ev_reply_item(call, created ? MHD_HTTP_CREATED : MHD_HTTP_OK, alias, "/aliases",
@@ -136,6 +141,7 @@ bool ev_delete_alias(ev_call *call, ev_error *error) {
     if (!ev_store_delete_alias(call->api->store, call->id, error)) {
         return false;
     }
-    ev_log("info", "alias %s is deleted", call->id);
+    ev_log_facts facts = {"alias", {EV_LOG_TEXT("alias", call->id)}};
+    ev_log_event("info", &facts, "alias %s is deleted", call->id);
     return ev_reply_nothing(call, error);
 }

@@ -72,6 +72,10 @@ struct ev_call {
     const char *idempotency_key;
     const char *allowed_origin; /* the foreign page that may read the reply, or NULL */
 
+    char method[16], url[256]; /* as they came, cut to fit, for the log */
+    double began;
+    bool recorded;
+
     uint64_t received;
     ev_room room;
     ev_buffer small_body;
@@ -106,6 +110,10 @@ struct ev_api {
     uv_async_t doorbell;
     uv_timer_t alarm;
     double next_roll_call;
+
+    time_t started;
+    pthread_mutex_t traffic_lock;
+    ev_buffer traffic; /* tallies by route and status */
 
     char *certificate, *key; /* NULL without TLS */
     uv_signal_t hangup;
@@ -239,6 +247,13 @@ bool ev_call_default_point(const ev_call *call, json_t *options, ev_error *error
 /* Runs it again if the alias has moved and its old model is gone, so that no caller meets a gap. */
 bool ev_call_run_handler(ev_call *call, ev_error *error);
 
+/* traffic.c */
+
+void ev_traffic_begin(ev_call *call, const char *method, const char *url);
+/* Logs and counts the call, unless that has been done. */
+void ev_traffic_record(ev_call *call, bool answered);
+void ev_traffic_expose(ev_api *api, ev_exposition *out);
+
 /* download.c */
 
 /* Takes over the buffer's contents. With `may_spool`, they go to disk if memory's budget is spent.
@@ -287,7 +302,7 @@ ev_handler ev_get_item, ev_list_items, ev_delete_item;
 /* From ?limit and ?cursor, with the query as its filters. */
 bool ev_call_read_page(const ev_call *call, ev_page *page, ev_error *error);
 ev_handler ev_get_openapi;
-ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness;
+ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness, ev_get_metrics;
 
 ev_handler ev_post_dataset;
 /* Identifies, describes and saves `upload->bytes`. The caller frees the upload, even on failure. */

@@ -1,4 +1,3 @@
-#include "evolvd/log.h"
 #include "guard.h"
 #include "peers.h"
 
@@ -144,12 +143,7 @@ static bool add_remedy(ev_call *call, ev_error *error) {
 
 static bool reply_error(ev_call *call, ev_error *second) {
     call->for_spreadsheet = false;
-    ev_error_code code = call->error.code;
-    unsigned status = ev_error_http_status(code);
-    if (status >= MHD_HTTP_INTERNAL_SERVER_ERROR && code != EV_ERR_UNAVAILABLE &&
-        code != EV_ERR_BUSY) {
-        ev_log("error", "a request failed: %s", call->error.message);
-    }
+    unsigned status = ev_error_http_status(call->error.code);
     json_t *body = json_pack("{so}", "error", ev_error_to_json(&call->error));
     return ev_reply_json(call, status, body, second) && add_remedy(call, second);
 }
@@ -166,5 +160,6 @@ enum MHD_Result ev_reply_send(ev_call *call) {
     if (call->paced) {
         ev_peer_set_turn(call->peer, EV_TURN_CLIENT);
     }
+    ev_traffic_record(call, true);
     return MHD_queue_response(call->connection, call->status, call->response);
 }

@@ -53,6 +53,7 @@ static const ev_route routes[] = {
     {"GET", "/openapi.json", .handler = ev_get_openapi},
     {"GET", "/learners", .handler = ev_get_learners},
     {"GET", "/devices", .handler = ev_get_devices},
+    {"GET", "/metrics", .handler = ev_get_metrics},
     {"GET", "/healthz", ev_get_health, .access = EV_ACCESS_OPEN},
     {"GET", "/readyz", ev_get_readiness, .access = EV_ACCESS_OPEN},
 };

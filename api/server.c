@@ -126,6 +126,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         call->connection = connection;
         call->peer = peer;
         call->api->open_calls++;
+        ev_traffic_begin(call, method, url);
         return begin(call, method, url);
     }
     size_t size = *piece_size;
@@ -140,6 +141,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     if (!call) {
         return;
     }
+    ev_traffic_record(call, false);
     if (call->response) {
         MHD_destroy_response(call->response);
     }
@@ -199,7 +201,9 @@ ev_api *ev_api_open(const ev_api_settings *settings, uv_loop_t *loop, ev_store *
     api->store = store;
     api->models = models;
     api->sched = sched;
+    api->started = time(NULL);
     pthread_mutex_init(&api->lock, NULL);
+    pthread_mutex_init(&api->traffic_lock, NULL);
     pthread_mutex_init(&api->tokens_lock, NULL);
     if (ev_deferred_open(api, loop, error)) {
         if (ev_guard_open(api, loop, error) && ev_tls_read(api, error) &&
@@ -239,6 +243,8 @@ void ev_api_close(ev_api *api) {
     ev_secret_free(api->certificate);
     ev_secret_free(api->key);
     ev_buffer_free(&api->tokens);
+    ev_buffer_free(&api->traffic);
+    pthread_mutex_destroy(&api->traffic_lock);
     pthread_mutex_destroy(&api->tokens_lock);
     pthread_mutex_destroy(&api->lock);
     free(api);

@@ -1,3 +1,4 @@
+#include "evolvd/log.h"
 #include "settings.h"
 
 #include <inttypes.h>
@@ -72,7 +73,8 @@ int main(int count, char **arguments) {
     }
     ev_settings settings = {0};
     ev_error error;
-    if (!ev_settings_read(arguments + 2, &settings, &error)) {
+    if (!ev_settings_read(arguments + 2, &settings, &error) ||
+        !ev_log_configure(settings.log_level, settings.log_format, &error)) {
         return report(&error, EXIT_USAGE);
     }
     return ev_serve(&settings, arguments, &error) ? EXIT_SUCCESS : report(&error, EXIT_FAILURE);

@@ -8,6 +8,7 @@
 
 typedef struct ev_settings {
     const char *data_dir;
+    const char *log_level, *log_format;
     size_t request_workers;
     size_t cached_models;
     size_t max_memory;

@@ -178,6 +178,7 @@ void ev_checkpoint_save(ev_sched *sched, ev_job *job) {
         job->checkpoint_unusable = false;
     } else if (error.code != EV_ERR_CONFLICT) {
         job->changed = true;
+        sched->failed_checkpoints++;
         ev_log("warning", "job %s goes on without a new checkpoint: %s", job->id.text,
                error.message);
     }

@@ -163,8 +163,17 @@ typedef struct ev_device_state {
     size_t idle_workers;
     uint64_t reserved;
     uint64_t steps;
+    double busy_seconds;
     pthread_cond_t work_arrived;
 } ev_device_state;
+
+enum { EV_JOB_KINDS = 2, EV_JOB_ENDINGS = 3 };
+
+/* The jobs of one kind that have ended in this process. */
+typedef struct ev_job_tally {
+    uint64_t ended[EV_JOB_ENDINGS];
+    ev_histogram waited, ran;
+} ev_job_tally;
 
 struct ev_sched {
     ev_sched_settings settings;
@@ -184,6 +193,8 @@ struct ev_sched {
     bool stopping;
     bool lost; /* a fatal GPU error has spoilt the process */
     bool gpu_has_worked;
+    ev_job_tally tallies[EV_JOB_KINDS];
+    uint64_t failed_checkpoints;
 };
 
 /* devices.c */
@@ -255,6 +266,14 @@ void ev_unlink_job(ev_job **list, const ev_job *job);
 void ev_wake_workers(ev_sched *sched, ev_device_set devices);
 /* Stores a job's end, with its progress, and tells the listener. Called without the lock. */
 bool ev_job_end_with(ev_sched *sched, ev_job *job, ev_job_end end, ev_error *error);
+
+/* report.c, without the lock */
+
+/* Once the store has the job as "queued" or "running". */
+void ev_report_state(ev_sched *sched, const char *id, const char *state);
+/* Taken before a job ends, since it may be deleted at once. It may be NULL. */
+json_t *ev_report_brief(ev_sched *sched, const char *id);
+void ev_report_end(ev_sched *sched, const char *id, const json_t *brief, const ev_job_end *end);
 
 /* round.c */
 

@@ -1,5 +1,4 @@
 /* Jobs coming in and going out: submission, recovery at start, cancelling, and reports. */
-#include "evolvd/log.h"
 #include "sched/internal.h"
 
 #include <math.h>
@@ -61,6 +60,7 @@ bool ev_sched_submit(ev_sched *sched, const ev_new_job *job, ev_id *id, ev_error
         return ok;
     }
     live->id = *id;
+    ev_report_state(sched, id->text, "queued");
     pthread_mutex_lock(&sched->lock);
     ev_waiting_add(&sched->queued, live);
     ev_wake_workers(sched, live->devices);
@@ -69,12 +69,13 @@ bool ev_sched_submit(ev_sched *sched, const ev_new_job *job, ev_id *id, ev_error
 }
 
 static bool store_end(ev_sched *sched, const char *id, const ev_job_end *end, ev_error *error) {
+    json_t *brief = ev_report_brief(sched, id);
     if (!ev_store_end_job(sched->store, id, end, error)) {
+        json_decref(brief);
         return false;
     }
-    const char *cause = ev_member_text(end->error, "message");
-    ev_log(cause ? "warning" : "info", "job %s %s%s%s", id, end->state, cause ? ": " : "",
-           cause ? cause : "");
+    ev_report_end(sched, id, brief, end);
+    json_decref(brief);
     pthread_mutex_lock(&sched->lock);
     ev_job_listener *listener = sched->listener;
     pthread_mutex_unlock(&sched->lock);

@@ -66,6 +66,9 @@ static void move_to_open(ev_sched *sched, ev_job *job, bool express) {
 static bool load_job(ev_sched *sched, ev_job *job, ev_error *error) {
     job->warnings = ev_json_checked(json_array(), error);
     job->request = job->warnings ? ev_store_start_job(sched->store, job->id.text, error) : NULL;
+    if (job->request) {
+        ev_report_state(sched, job->id.text, "running");
+    }
     if (job->request && job->isolated) {
         ev_log("info", "job %s is tried with the GPUs to itself", job->id.text);
     }
@@ -204,6 +207,9 @@ static bool store_fate(ev_sched *sched, ev_job *job, ev_fate fate, bool cleared)
         ok = ev_store_pause_job(sched->store, job->id.text, &error) &&
              (!cleared ||
               ev_store_isolate_job(sched->store, job->id.text, false, job->faults, &error));
+        if (ok) {
+            ev_report_state(sched, job->id.text, "queued");
+        }
     }
     if (ok || error.code == EV_ERR_CONFLICT) {
         return true;
@@ -301,7 +307,9 @@ static void perform(ev_worker *worker, ev_action action) {
         close_job(sched, job);
         return;
     }
-    job->served += ev_clock_seconds() - began;
+    double seconds = ev_clock_seconds() - began;
+    job->served += seconds;
+    sched->devices[worker->device].busy_seconds += seconds;
     job->busy--;
     ev_review_stay(sched, job);
 }

@@ -78,6 +78,9 @@ static json_t *read_cell(sqlite3_stmt *row, int column, bool is_record, ev_error
     if (type == SQLITE_INTEGER) {
         return ev_json_checked(json_integer(sqlite3_column_int64(row, column)), error);
     }
+    if (type == SQLITE_FLOAT) {
+        return ev_json_checked(ev_json_number(sqlite3_column_double(row, column)), error);
+    }
     const char *text = (const char *)sqlite3_column_text(row, column);
     const char *declared = sqlite3_column_decltype(row, column);
     if (!text || !(is_record || (declared && strcmp(declared, "JSON_TEXT") == 0))) {

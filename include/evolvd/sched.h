@@ -4,6 +4,7 @@
 
 #include "evolvd/catalog.h"
 #include "evolvd/prediction.h"
+#include "evolvd/prometheus.h"
 
 #include <uv.h>
 
@@ -54,6 +55,9 @@ bool ev_sched_annotate(ev_sched *sched, json_t *job, ev_error *error);
 
 /* {items, cuda: {compiled, usable, reason}} */
 json_t *ev_sched_describe_devices(ev_sched *sched, ev_error *error);
+
+/* Writes the metrics of jobs and devices. */
+void ev_sched_expose(ev_sched *sched, ev_exposition *out);
 
 /* The text in one format within a predict job's file. */
 bool ev_stored_predictions(ev_bytes file, ev_format format, ev_bytes *text, ev_error *error);

@@ -200,6 +200,16 @@ typedef struct ev_job_end {
 
 bool ev_store_end_job(ev_store *store, const char *id, const ev_job_end *end, ev_error *error);
 
+/* ---- For the log and the metrics ---- */
+
+/* {kind, name, waited, ran}: the seconds before and since its first start, or null if it has none.
+ */
+json_t *ev_store_job_brief(ev_store *store, const char *id, ev_error *error);
+
+/* {jobs: {STATE: count}, datasets, models, aliases, oldest_queued (seconds), free_bytes}; any that
+ * is nought or unknown may be absent or null. */
+json_t *ev_store_census(ev_store *store, ev_error *error);
+
 /* ---- Events ---- */
 
 /* Each change of a job's state is an event. These two add others, for a running job, and return at

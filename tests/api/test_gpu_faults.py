@@ -41,11 +41,11 @@ class FaultyDaemon(Daemon):
         self.await_log("keeps its data in", count + 1)
 
     def restarts(self):
-        return self.log().count("info: restarting")
+        return self.log().count('"restarting"')
 
     def opened_since_restart(self):
         """(seed, how many other fits were open) for each fit opened since the first restart."""
-        later = self.log().partition("info: restarting")[2]
+        later = self.log().partition('"restarting"')[2]
         return [tuple(map(int, pair)) for pair in re.findall(r"(\d+) opens beside (\d+)", later)]
 
     def submit_and_restart(self, restarts, params=QUICK["ova"], **request):

@@ -161,7 +161,7 @@ def exports(client):
 
 
 def discovery(client):
-    for path in ("/learners", "/devices", "/healthz", "/readyz", "/openapi.json"):
+    for path in ("/learners", "/devices", "/healthz", "/readyz", "/metrics", "/openapi.json"):
         assert client.get(path).status == 200
 
 

@@ -42,6 +42,8 @@ def test_a_flag_wins_over_its_variable(launch):
         (["--wokers", "2"], 2, "did you mean --workers?"),
         (["--workers", "1.5"], 2, "whole number"),
         (["--workers"], 2, "needs a value"),
+        (["--log-level", "loud"], 2, "debug, info, warning or error"),
+        (["--log-format", "xml"], 2, "auto, json or text"),
         (["--listen", "8080"], 1, "HOST:PORT"),
         (["--devices", "cuda:31"], 1, "cuda:31"),
     ],
