@@ -8,9 +8,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <unistd.h>
 
-enum { MAX_POOL_THREADS = 1024, STOP_MILLISECONDS = 4000 };
+enum { MAX_POOL_THREADS = 1024, STOP_MILLISECONDS = 4000, LAST_RESORT_MILLISECONDS = 4400 };
 
 /* What signal handlers and workers tell the loop through. */
 static struct {
@@ -43,12 +44,26 @@ static void ring(void) {
     (void)uv_async_send(&alarms.bell);
 }
 
+static void set_last_resort(int milliseconds) {
+    struct itimerval timer = {.it_value = {milliseconds / 1000, milliseconds % 1000 * 1000L}};
+    (void)setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+/* The watchdog needs the loop, which may itself be stuck, or have ended before a close that is. */
+static void on_last_resort(int number) {
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
 /* Leaving while the daemon starts or restarts is as safe as any crash. */
 static void on_stop_signal(int number) {
     (void)number;
-    alarms.signalled = true;
+    bool repeated = atomic_exchange(&alarms.signalled, true);
     if (!alarms.heeded) {
         _exit(EXIT_SUCCESS);
+    }
+    if (!repeated) {
+        set_last_resort(LAST_RESORT_MILLISECONDS);
     }
     ring();
 }
@@ -57,6 +72,9 @@ static void catch_signals(void) {
     /* A closed connection and a file size limit are reported by the calls that meet them. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    (void)signal(SIGALRM, on_last_resort);
+    /* Until the API watches for it, a request to read the tokens again must not end the daemon. */
+    (void)signal(SIGHUP, SIG_IGN);
     struct sigaction action = {.sa_handler = on_stop_signal, .sa_flags = SA_RESTART};
     (void)sigaction(SIGTERM, &action, NULL);
     (void)sigaction(SIGINT, &action, NULL);
@@ -193,6 +211,7 @@ bool ev_serve(const ev_settings *given, char *const *arguments, ev_error *error)
     ev_model_cache_close(parts.models);
     ev_store_close(parts.store);
     alarms.heeded = false;
+    set_last_resort(0);
     uv_walk(&parts.loop, close_handle, NULL);
     uv_run(&parts.loop, UV_RUN_DEFAULT);
     (void)uv_loop_close(&parts.loop);
