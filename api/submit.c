@@ -124,7 +124,7 @@ static bool check_prediction(ev_api *api, const json_t *request, const ev_source
     return ok;
 }
 
-/* A queued job keeps its request in memory, and every view of the job repeats it. */
+/* Every view of a job repeats its request. */
 static bool check_size(const json_t *given, ev_error *error) {
     return json_dumpb(given, NULL, 0, JSON_COMPACT) <= MAX_REQUEST_BYTES ||
            EV_FAIL(error, EV_ERR_TOO_LARGE, "the request is over %d bytes, not counting its tables",
@@ -133,18 +133,14 @@ static bool check_size(const json_t *given, ev_error *error) {
 
 static bool check_request(ev_call *call, submission *job, ev_error *error) {
     ev_api *api = call->api;
-    job->request = ev_request_parse(job->given, error);
     ev_request_tables tables = {0};
-    bool ok = job->request && ev_request_tables_open(api->store, job->request, job->uploads,
-                                                     job->upload_count, &tables, error);
+    bool ok = ev_request_tables_open(api->store, job->request, job->uploads, job->upload_count,
+                                     &tables, error);
     if (ok && json_object_get(job->request, "model")) {
-        /* The fingerprint has the alias's name, so that a retry is one even after a move. */
-        ok = ev_digest_json(job->request, &job->fingerprint, error) &&
-             settle_model(call, job->request, error) &&
+        ok = settle_model(call, job->request, error) &&
              check_prediction(api, job->request, tables.sources.dataset, error);
     } else if (ok) {
-        ok = ev_request_check_training(job->request, &tables.sources, error) &&
-             ev_digest_json(job->request, &job->fingerprint, error);
+        ok = ev_request_check_training(job->request, &tables.sources, error);
     }
     ev_request_tables_close(&tables);
     return ok;
@@ -171,6 +167,17 @@ static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
     return ok;
 }
 
+/* A repeat gets its job unchecked: the table, model or GPU that it names may be gone by now. */
+static bool submit(ev_call *call, submission *job, ev_error *error) {
+    job->request = ev_request_parse(job->given, error);
+    /* The fingerprint has an alias's name, so that a retry is one even after a move. */
+    return job->request && ev_digest_json(job->request, &job->fingerprint, error) &&
+           (!call->idempotency_key ||
+            ev_store_find_repeat(call->api->store, call->idempotency_key, job->fingerprint.text,
+                                 &call->job, error)) &&
+           (call->job.text[0] || (check_request(call, job, error) && enqueue(call, job, error)));
+}
+
 static bool check_key(const char *key, ev_error *error) {
     return !key || (key[0] && strlen(key) <= MAX_KEY_LENGTH) ||
            EV_FAIL(error, EV_ERR_MALFORMED, "Idempotency-Key must have 1 to %d bytes",
@@ -182,8 +189,7 @@ bool ev_post_job(ev_call *call, ev_error *error) {
     call->status = MHD_HTTP_ACCEPTED;
     bool ok = ev_call_read_wait(call, error) && check_key(call->idempotency_key, error) &&
               read_given(call, &job, error) && check_size(job.given, error) &&
-              take_uploads(call, &job, error) && check_request(call, &job, error) &&
-              enqueue(call, &job, error);
+              take_uploads(call, &job, error) && submit(call, &job, error);
     for (size_t i = 0; i < job.upload_count; i++) {
         ev_upload_free(&job.uploads[i]);
     }

@@ -9,26 +9,20 @@
 /* A fit resumes at most one interval short of the fault, so ten are ample to meet it again. */
 enum { CHECKPOINTS_IN_ISOLATION = 10 };
 
-/* A job that keeps being interrupted may be the cause. It runs by itself, so that the others do not
- * use up their attempts with it. */
-static bool is_suspect(const ev_sched *sched, const ev_job *job) {
-    return job->attempts > sched->settings.max_attempts / 2;
-}
-
-static bool must_be_apart(const ev_sched *sched, const ev_job *job, const ev_job *other) {
-    return is_suspect(sched, job) || is_suspect(sched, other) ||
+static bool must_be_apart(const ev_job *job, const ev_job *other) {
+    return job->suspect || other->suspect ||
            ((job->isolated || other->isolated) && !job->cpu_only && !other->cpu_only);
 }
 
 static bool may_join(const ev_sched *sched, const ev_job *job) {
     for (const ev_job *other = sched->open; other; other = other->next) {
-        if (must_be_apart(sched, job, other)) {
+        if (must_be_apart(job, other)) {
             return false;
         }
     }
-    /* An isolated job that waits for another device would otherwise wait for this one too. */
+    /* A job that waits to run by itself on another device would otherwise wait for this one too. */
     const ev_job *first = ev_waiting_first(&sched->queued, EV_EVERY_DEVICE, false);
-    return !first->isolated || job->isolated || job->cpu_only;
+    return first->suspect ? job->suspect : !first->isolated || job->isolated || job->cpu_only;
 }
 
 static bool has_regular_place(const ev_sched *sched, const ev_job *job, ev_device_set devices) {
@@ -88,18 +82,26 @@ static bool has_passed_isolation(const ev_sched *sched, const ev_job *job) {
                CHECKPOINTS_IN_ISOLATION * sched->settings.checkpoint_seconds;
 }
 
+/* Otherwise the whole queue would wait, behind that suspect, for this job to end. */
+static bool keeps_a_suspect_out(const ev_sched *sched, const ev_job *job) {
+    const ev_job *first = ev_waiting_first(&sched->queued, EV_EVERY_DEVICE, false);
+    return !job->suspect && first && first->suspect;
+}
+
+static bool has_had_its_trial(const ev_sched *sched, const ev_job *job) {
+    return job->served - job->served_before >= sched->settings.express_seconds ||
+           waits_for_memory(sched, job);
+}
+
 void ev_review_stay(ev_sched *sched, ev_job *job) {
     /* A job with only its result left to store is not worth opening again. */
     if (job->fate != EV_FATE_CONTINUE || sched->stopping || job->round.plan.task_count == 0) {
         return;
     }
+    job->express = job->express && !has_regular_place(sched, job, job->devices);
     if (job->isolated && has_passed_isolation(sched, job)) {
         job->fate = EV_FATE_CLEARED;
-    } else if (job->express && has_regular_place(sched, job, job->devices)) {
-        job->express = false;
-    } else if (job->express &&
-               (job->served - job->served_before >= sched->settings.express_seconds ||
-                waits_for_memory(sched, job))) {
+    } else if (keeps_a_suspect_out(sched, job) || (job->express && has_had_its_trial(sched, job))) {
         job->fate = EV_FATE_YIELD;
     }
 }

@@ -174,7 +174,7 @@ void ev_checkpoint_save(ev_sched *sched, ev_job *job) {
     job->saving = false;
     job->saved_at = ev_clock_seconds();
     if (job->fit_saved) {
-        job->attempts = 0;
+        job->suspect = false;
         job->checkpoint_unusable = false;
     } else if (error.code != EV_ERR_CONFLICT) {
         job->changed = true;

@@ -65,7 +65,7 @@ typedef enum ev_fate {
     EV_FATE_ENDED, /* the store has its end */
     EV_FATE_FAILED,
     EV_FATE_RESTART, /* its checkpoint turned out to be unusable */
-    EV_FATE_YIELD,   /* its trial in the express lane is over */
+    EV_FATE_YIELD,   /* its trial in the express lane is over, or a suspect's is due */
     EV_FATE_CLEARED, /* it has run in isolation for long enough */
 } ev_fate;
 
@@ -130,7 +130,7 @@ struct ev_job {
     ev_place place;
     uint64_t arrival;
     double queued_at;
-    size_t attempts;
+    bool suspect; /* the daemon keeps dying while it runs, so it runs by itself until it is saved */
     size_t faults; /* fatal GPU errors that it met on its own */
     bool isolated; /* it may have caused one, so no other job may use a GPU beside it */
     bool used_gpu; /* since it was opened */

@@ -211,12 +211,29 @@ static bool recover_job(ev_sched *sched, const json_t *row, ev_error *error) {
         return ok;
     }
     (void)snprintf(job->id.text, sizeof job->id.text, "%s", id);
-    job->attempts = attempts;
+    job->suspect = attempts > sched->settings.max_attempts / 2;
     job->faults = (size_t)json_integer_value(json_object_get(row, "faults"));
     job->isolated = json_integer_value(json_object_get(row, "isolated")) && !job->cpu_only;
     job->progress = stored_progress(json_object_get(row, "progress"));
     ev_waiting_add(&sched->queued, job);
     return true;
+}
+
+/* A page at a time, since the requests of a long queue would take far more memory than its jobs. */
+static bool recover_queue(ev_sched *sched, ev_error *error) {
+    bool ok = true;
+    for (int64_t after = 0, count = 1; ok && count > 0;) {
+        json_t *rows = ev_store_queued_jobs(sched->store, after, error);
+        ok = rows != NULL;
+        count = (int64_t)json_array_size(rows);
+        for (size_t i = 0; ok && i < json_array_size(rows); i++) {
+            const json_t *row = json_array_get(rows, i);
+            after = json_integer_value(json_object_get(row, "position"));
+            ok = recover_job(sched, row, error);
+        }
+        json_decref(rows);
+    }
+    return ok;
 }
 
 ev_sched *ev_sched_open(const ev_sched_settings *settings, ev_store *store, ev_model_cache *models,
@@ -229,13 +246,7 @@ ev_sched *ev_sched_open(const ev_sched_settings *settings, ev_store *store, ev_m
     sched->store = store;
     sched->models = models;
     pthread_mutex_init(&sched->lock, NULL);
-    json_t *rows = ev_devices_open(sched, error) ? ev_store_queued_jobs(store, error) : NULL;
-    bool ok = rows != NULL;
-    for (size_t i = 0; ok && i < json_array_size(rows); i++) {
-        ok = recover_job(sched, json_array_get(rows, i), error);
-    }
-    json_decref(rows);
-    if (!ok) {
+    if (!ev_devices_open(sched, error) || !recover_queue(sched, error)) {
         ev_sched_close(sched);
         return NULL;
     }

@@ -1,4 +1,4 @@
-/* The queued jobs in order: isolated ones, then by falling priority, then by age.
+/* The queued jobs in order: suspects, isolated ones, then by falling priority, then by age.
  *
  * They form a treap whose nodes are the jobs themselves, so queueing cannot fail. Each node sums up
  * its subtree, which gives a job's position and a device's first job in logarithmic time. */
@@ -9,6 +9,9 @@
 #include <string.h>
 
 static bool precedes(const ev_job *job, const ev_job *other) {
+    if (job->suspect != other->suspect) {
+        return job->suspect;
+    }
     if (job->isolated != other->isolated) {
         return job->isolated;
     }

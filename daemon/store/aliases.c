@@ -29,12 +29,11 @@ json_t *ev_store_get_alias(ev_store *store, const char *name, ev_error *error) {
 }
 
 json_t *ev_store_list_aliases(ev_store *store, const ev_page *page, ev_error *error) {
-    return ev_read_page(store,
+    return ev_read_list(store,
                         SQL("SELECT position, " COLUMNS " FROM aliases WHERE position < ? AND "
-                            "model = coalesce(?, model) ORDER BY position DESC LIMIT ?",
+                            "model = coalesce(?, model) ORDER BY position DESC",
                             SQL_INTEGER(ev_page_end(page)),
-                            SQL_TEXT(ev_member_text(page->filters, "model")),
-                            SQL_INTEGER(page->limit + 1)),
+                            SQL_TEXT(ev_member_text(page->filters, "model"))),
                         page, error);
 }
 
@@ -45,12 +44,11 @@ json_t *ev_store_alias_history(ev_store *store, const char *name, const ev_page 
         return NULL;
     }
     json_decref(alias);
-    return ev_read_page(store,
+    return ev_read_list(store,
                         SQL("SELECT version AS position, version, model, operating_point, at "
                             "FROM alias_history WHERE alias = ? AND version < ? "
-                            "ORDER BY version DESC LIMIT ?",
-                            SQL_TEXT(name), SQL_INTEGER(ev_page_end(page)),
-                            SQL_INTEGER(page->limit + 1)),
+                            "ORDER BY version DESC",
+                            SQL_TEXT(name), SQL_INTEGER(ev_page_end(page))),
                         page, error);
 }
 

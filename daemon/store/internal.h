@@ -60,6 +60,7 @@ bool ev_write_begin(ev_store *store, ev_error *error);
 /* Commits if `ok` and rolls back otherwise, then unlocks. Returns whether it committed. */
 bool ev_write_end(ev_store *store, bool ok, ev_error *error);
 json_t *ev_read_rows(ev_store *store, ev_sql sql, ev_error *error);
+json_t *ev_read_page(ev_store *store, ev_sql sql, size_t limit, bool *more, ev_error *error);
 json_t *ev_read_row(ev_store *store, ev_sql sql, ev_error *error);
 
 /* schema.c; the first two refuse a newer schema */
@@ -104,9 +105,8 @@ static inline int64_t ev_page_end(const ev_page *page) {
     return page->before ? page->before : INT64_MAX;
 }
 
-/* {items, next}, from a statement that gives each row's `position`, and asks for one row more than
- * the page holds, which shows whether there is another page. */
-json_t *ev_read_page(ev_store *store, ev_sql sql, const ev_page *page, ev_error *error);
+/* {items, next}, from a statement that gives each row's `position`. */
+json_t *ev_read_list(ev_store *store, ev_sql sql, const ev_page *page, ev_error *error);
 /* Reports EV_ERR_NOT_FOUND and returns false. */
 bool ev_item_absent(ev_collection collection, const char *id, ev_error *error);
 /* Inside a transaction, or under the connection's lock. */

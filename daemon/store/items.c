@@ -70,7 +70,7 @@ json_t *ev_store_get(ev_store *store, ev_collection collection, const char *id, 
 
 json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *page,
                       ev_error *error) {
-    ev_sql_value values[MAX_FILTERS + 2];
+    ev_sql_value values[MAX_FILTERS + 1];
     size_t count = 0;
     ev_buffer query = {0};
     ev_buffer_printf(&query, "SELECT position, %s FROM %s WHERE position < ?",
@@ -83,21 +83,20 @@ json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *
             values[count++] = SQL_TEXT(json_string_value(wanted));
         }
     }
-    ev_buffer_printf(&query, " ORDER BY position DESC LIMIT ?");
-    values[count++] = SQL_INTEGER(page->limit + 1);
+    ev_buffer_printf(&query, " ORDER BY position DESC");
     json_t *list = ev_buffer_check(&query, error)
-                       ? ev_read_page(store, (ev_sql){query.data, values, count}, page, error)
+                       ? ev_read_list(store, (ev_sql){query.data, values, count}, page, error)
                        : NULL;
     ev_buffer_free(&query);
     return list;
 }
 
-json_t *ev_read_page(ev_store *store, ev_sql sql, const ev_page *page, ev_error *error) {
-    json_t *items = ev_read_rows(store, sql, error);
+json_t *ev_read_list(ev_store *store, ev_sql sql, const ev_page *page, ev_error *error) {
+    bool more = false;
+    json_t *items = ev_read_page(store, sql, (size_t)page->limit, &more, error);
     if (!items) {
         return NULL;
     }
-    bool more = json_array_remove(items, (size_t)page->limit) == 0;
     char next[24] = "";
     for (size_t i = 0; i < json_array_size(items); i++) {
         json_t *item = json_array_get(items, i);

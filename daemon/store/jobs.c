@@ -8,16 +8,34 @@
 #define NOW "strftime('%Y-%m-%dT%H:%M:%fZ')"
 #define UNFINISHED "state IN ('queued', 'running')"
 
-static bool find_by_key(sqlite3 *db, const char *key, const char *fingerprint, ev_id *id,
-                        ev_error *error) {
-    json_t *row = ev_sql_row(db,
-                             SQL("SELECT id, fingerprint = ? AS same FROM jobs "
-                                 "WHERE idempotency_key = ?",
-                                 SQL_TEXT(fingerprint), SQL_TEXT(key)),
-                             error);
+static const char *take_id(const json_t *row, ev_id *id) {
     const char *found = ev_member_text(row, "id");
     (void)snprintf(id->text, sizeof id->text, "%s", found ? found : "");
+    return found;
+}
+
+bool ev_store_find_repeat(ev_store *store, const char *key, const char *fingerprint, ev_id *id,
+                          ev_error *error) {
+    json_t *row =
+        ev_read_row(store,
+                    SQL("SELECT id FROM jobs WHERE idempotency_key = ? AND fingerprint = ?",
+                        SQL_TEXT(key), SQL_TEXT(fingerprint)),
+                    error);
+    bool ok = row != NULL;
+    (void)take_id(row, id);
+    json_decref(row);
+    return ok;
+}
+
+static bool find_by_key(sqlite3 *db, const ev_new_job *job, ev_id *id, ev_error *error) {
+    json_t *row = ev_sql_row(db,
+                             SQL("SELECT id, request, fingerprint = ? AS same FROM jobs "
+                                 "WHERE idempotency_key = ?",
+                                 SQL_TEXT(job->fingerprint), SQL_TEXT(job->idempotency_key)),
+                             error);
+    const char *found = take_id(row, id);
     bool ok = row && (!found || json_integer_value(json_object_get(row, "same")) ||
+                      json_equal(json_object_get(row, "request"), job->request) ||
                       EV_FAIL(error, EV_ERR_CONFLICT,
                               "job %s was submitted with this Idempotency-Key and another request",
                               found));
@@ -35,9 +53,15 @@ static bool insert_input(sqlite3 *db, const char *job, ev_collection collection,
                       error);
 }
 
+/* Counting walks the whole queue, so it is left out while the queue's span is under the limit. */
 static bool queue_has_room(sqlite3 *db, size_t most, ev_error *error) {
-    json_t *row = ev_sql_row(
-        db, (ev_sql){.text = "SELECT count(*) AS queued FROM jobs WHERE state = 'queued'"}, error);
+    json_t *row =
+        ev_sql_row(db,
+                   SQL("SELECT CASE WHEN (SELECT max(position) FROM jobs) + 1 - "
+                       "(SELECT min(position) FROM jobs WHERE state = 'queued') < ? THEN 0 "
+                       "ELSE (SELECT count(*) FROM jobs WHERE state = 'queued') END AS queued",
+                       SQL_INTEGER((int64_t)most)),
+                   error);
     bool ok = row != NULL;
     if (ok && (size_t)json_integer_value(json_object_get(row, "queued")) >= most) {
         ok = EV_FAIL(error, EV_ERR_QUEUE_FULL, "%zu jobs are already queued", most);
@@ -73,8 +97,7 @@ bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *c
     for (size_t i = 0; i < job->upload_count; i++) {
         ev_upload_remember(store, &job->uploads[i]);
     }
-    bool ok = ev_write_begin(store, error) &&
-              find_by_key(store->writer.db, job->idempotency_key, job->fingerprint, id, error);
+    bool ok = ev_write_begin(store, error) && find_by_key(store->writer.db, job, id, error);
     *created = ok && !id->text[0];
     ok = ev_write_end(store, *created ? insert_job(store, job, id, error) : ok, error);
     for (size_t i = 0; !ok && i < job->upload_count; i++) {
@@ -83,12 +106,14 @@ bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *c
     return ok;
 }
 
-json_t *ev_store_queued_jobs(ev_store *store, ev_error *error) {
-    return ev_read_rows(
-        store,
-        (ev_sql){.text = "SELECT id, request, attempts, isolated, faults, progress FROM jobs "
-                         "WHERE state = 'queued' ORDER BY position"},
-        error);
+json_t *ev_store_queued_jobs(ev_store *store, int64_t after, ev_error *error) {
+    enum { AT_ONCE = 32 };
+    bool more = false;
+    return ev_read_page(store,
+                        SQL("SELECT position, id, request, attempts, isolated, faults, progress "
+                            "FROM jobs WHERE state = 'queued' AND position > ? ORDER BY position",
+                            SQL_INTEGER(after)),
+                        AT_ONCE, &more, error);
 }
 
 /* `update` must match only a job that has not ended. */

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* As JSON values, stored text takes several times as much. */
+enum { MAX_PAGE_BYTES = 8 * 1024 * 1024 };
+
 static bool fail(sqlite3 *db, ev_error *error) {
     int cause = sqlite3_errcode(db);
     if (cause == SQLITE_CORRUPT || cause == SQLITE_NOTADB) {
@@ -118,6 +121,34 @@ json_t *ev_sql_rows(sqlite3 *db, ev_sql sql, ev_error *error) {
         return NULL;
     }
     return rows;
+}
+
+typedef struct page {
+    json_t *rows;
+    size_t limit, bytes;
+    bool more;
+} page;
+
+static bool collect_until_full(void *context, sqlite3_stmt *row, ev_error *error) {
+    page *taken = context;
+    taken->more = json_array_size(taken->rows) >= taken->limit || taken->bytes >= MAX_PAGE_BYTES;
+    if (taken->more || !collect_row(taken->rows, row, error)) {
+        return false;
+    }
+    for (int column = 0; column < sqlite3_column_count(row); column++) {
+        taken->bytes += (size_t)sqlite3_column_bytes(row, column);
+    }
+    return true;
+}
+
+json_t *ev_sql_page(sqlite3 *db, ev_sql sql, size_t limit, bool *more, ev_error *error) {
+    page taken = {.rows = ev_json_checked(json_array(), error), .limit = limit};
+    if (taken.rows && !ev_sql_visit(db, sql, collect_until_full, &taken, error) && !taken.more) {
+        json_decref(taken.rows);
+        return NULL;
+    }
+    *more = taken.more;
+    return taken.rows;
 }
 
 json_t *ev_sql_row(sqlite3 *db, ev_sql sql, ev_error *error) {

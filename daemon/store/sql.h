@@ -40,6 +40,9 @@ bool ev_sql_script(sqlite3 *db, const char *script, ev_error *error);
 /* An array of objects keyed by column name. A column named `record` is spread into its row. */
 json_t *ev_sql_rows(sqlite3 *db, ev_sql sql, ev_error *error);
 
+/* The same, up to `limit` rows or fewer large ones. `more` says whether any is left. */
+json_t *ev_sql_page(sqlite3 *db, ev_sql sql, size_t limit, bool *more, ev_error *error);
+
 /* The first row, or JSON null if there is none. */
 json_t *ev_sql_row(sqlite3 *db, ev_sql sql, ev_error *error);
 

@@ -2,6 +2,7 @@
 #include "store/internal.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 bool ev_write_begin(ev_store *store, ev_error *error) {
     pthread_mutex_lock(&store->writer.lock);
@@ -25,6 +26,13 @@ bool ev_write_end(ev_store *store, bool ok, ev_error *error) {
 json_t *ev_read_rows(ev_store *store, ev_sql sql, ev_error *error) {
     pthread_mutex_lock(&store->reader.lock);
     json_t *rows = ev_sql_rows(store->reader.db, sql, error);
+    pthread_mutex_unlock(&store->reader.lock);
+    return rows;
+}
+
+json_t *ev_read_page(ev_store *store, ev_sql sql, size_t limit, bool *more, ev_error *error) {
+    pthread_mutex_lock(&store->reader.lock);
+    json_t *rows = ev_sql_page(store->reader.db, sql, limit, more, error);
     pthread_mutex_unlock(&store->reader.lock);
     return rows;
 }
@@ -58,6 +66,8 @@ static bool open_connection(ev_connection *connection, const char *directory, ev
 }
 
 static bool take_up_database(ev_store *store, const char *directory, ev_error *error) {
+    /* SQLite would let every user read a file that it made; its journals copy this one's mode. */
+    (void)mknodat(store->root, EV_DATABASE, S_IFREG | S_IRUSR | S_IWUSR, 0);
     if (!open_connection(&store->writer, directory, error) || !ev_schema_migrate(store, error) ||
         !open_connection(&store->reader, directory, error)) {
         return false;

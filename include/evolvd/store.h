@@ -80,7 +80,8 @@ typedef struct ev_page {
     const json_t *filters; /* an object; keys that are not filters are ignored */
 } ev_page;
 
-/* {items, next}, newest first. Models are listed without their bulky parts. */
+/* {items, next}, newest first. Large items make a page shorter than its limit, but never empty.
+ * Models are listed without their bulky parts. */
 json_t *ev_store_list(ev_store *store, ev_collection collection, const ev_page *page,
                       ev_error *error);
 
@@ -159,7 +160,7 @@ typedef struct ev_new_job {
     const char *kind;
     const json_t *request;
     const char *idempotency_key; /* or NULL */
-    const char *fingerprint;     /* equal for requests that may share a key */
+    const char *fingerprint;     /* of the request before its tables and model are looked at */
     const ev_upload *uploads;    /* stored with the job, or not at all */
     size_t upload_count;
     const json_t *datasets; /* the ids of all that the job reads, uploads included */
@@ -167,13 +168,18 @@ typedef struct ev_new_job {
     size_t max_queued;      /* EV_ERR_QUEUE_FULL if so many are queued already; 0 for no limit */
 } ev_new_job;
 
-/* Gives an earlier job's id, with `*created` false, if that has the same key and fingerprint;
- * EV_ERR_CONFLICT if it has only the same key. */
+/* The job with this key and fingerprint; `id` is empty if there is none. */
+bool ev_store_find_repeat(ev_store *store, const char *key, const char *fingerprint, ev_id *id,
+                          ev_error *error);
+
+/* Gives an earlier job's id, with `*created` false, if that has the same key, and the same
+ * fingerprint or request; EV_ERR_CONFLICT if it has only the same key. */
 bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
                       ev_error *error);
 
-/* An array of {id, request, attempts, isolated, faults, progress}, oldest first. */
-json_t *ev_store_queued_jobs(ev_store *store, ev_error *error);
+/* The next few that are queued after position `after`, oldest first; none at the end. Each is
+ * {position, id, request, attempts, isolated, faults, progress}. */
+json_t *ev_store_queued_jobs(ev_store *store, int64_t after, ev_error *error);
 
 /* Marks a queued job as running, counts an attempt, and gives its request. This and the calls below
  * fail with EV_ERR_CONFLICT, changing nothing, once the job has ended. */
