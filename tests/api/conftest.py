@@ -1,6 +1,8 @@
+import functools
+
 import pytest
 from harness import Daemon
-from interrupted import lengthen
+from interrupted import FaultyDaemon
 from tables import ENDLESS, QUICK, bands, to_csv
 
 
@@ -16,8 +18,8 @@ def launch(tmp_path):
     """Starts daemons of a test's own, each with a fresh directory."""
     started = []
 
-    def start(*flags, **options):
-        started.append(Daemon(tmp_path / str(len(started)), *flags, **options))
+    def start(*flags, kind=Daemon, **options):
+        started.append(kind(tmp_path / str(len(started)), *flags, **options))
         return started[-1]
 
     yield start
@@ -52,8 +54,9 @@ def model(trained):
 
 
 @pytest.fixture
-def lasting_ova(daemon):
-    return lengthen(daemon, "ova")
+def launch_faulty(launch):
+    """The same as `launch`, for daemons whose jobs can be stalled."""
+    return functools.partial(launch, kind=FaultyDaemon)
 
 
 @pytest.fixture

@@ -2,12 +2,19 @@
 
 import contextlib
 import functools
-import itertools
 import sqlite3
 
-from tables import QUICK, bands, to_csv
+from harness import BINARY, Daemon, until
+from tables import bands, to_csv
 
 ROWS = bands(3000, seed=401, noise=0.3)
+TABLE = to_csv(ROWS)
+SEARCH = {"population": 30, "generations": 8}
+BRIEF = {
+    "ova": {"strategy": "ova", "patience": 0, **SEARCH},
+    "ecoc": {"strategy": "ecoc", "patience": 0, **SEARCH},
+    "boosted": {"strategy": "boosted", "max_terms": 6, **SEARCH},
+}
 OFTEN = ("--checkpoint-seconds", "0.01")
 
 
@@ -25,7 +32,7 @@ def essence(daemon, job):
 
 
 def submit(daemon, params, **request):
-    dataset = daemon.upload(to_csv(ROWS))
+    dataset = daemon.upload(TABLE)
     return daemon.submit(dataset=dataset, target="class", params=params, **request)
 
 
@@ -34,20 +41,50 @@ def has_checkpoint(daemon, job):
 
 
 @functools.cache
-def lengthen(daemon, strategy):
-    """Parameters of a fit that is long enough to interrupt on this machine, and its result."""
-    params = QUICK[strategy]
-    for scale in (2**power for power in itertools.count()):
-        longer = params | {"population": 100 * scale, "generations": 20}
-        if params["strategy"] != "boosted":
-            longer["patience"] = 0
-        # Twice, since one run may be slow only because the machine was busy or the GPU cold.
-        for _ in range(2):
-            job = daemon.succeed(submit(daemon, longer))
-            if job["stats"]["fit_seconds"] < 0.3:
-                break
-        else:
-            return longer, essence(daemon, job)
+def undisturbed(daemon, strategy):
+    return essence(daemon, daemon.succeed(submit(daemon, BRIEF[strategy])))
+
+
+class FaultyDaemon(Daemon):
+    """It carries out the orders that faulty/faulty.h describes."""
+
+    binary = BINARY.with_name("faulty_evolvd")
+
+    def __init__(self, folder, *flags, pretend_gpu=False):
+        self.orders = folder / "orders"
+        self.orders.mkdir(parents=True)
+        if pretend_gpu:
+            self.order("pretend_gpu")
+        super().__init__(folder, *flags, env={"EVOLVD_FAULTS": str(self.orders)})
+
+    def order(self, name, text=""):
+        draft = self.orders / "draft"
+        draft.write_text(text)
+        draft.replace(self.orders / str(name))
+
+    def await_log(self, text, times=1):
+        def logged():
+            assert self.process.poll() is None, f"evolvd ended with {self.process.returncode}"
+            return self.log().count(text) >= times
+
+        until(logged)
+
+    def submit_stalling(self, strategy="ova", seed=1, **request):
+        """A job that stalls a few steps after each time it is opened, until it is released."""
+        self.order(f"{seed}.stall", "4")
+        return submit(self, BRIEF[strategy], seed=seed, **request)
+
+    def await_stall(self, seed=1, times=1):
+        self.await_log(f"seed {seed} stalls", times)
+
+    def release(self, seed=1):
+        (self.orders / f"{seed}.stall").unlink(missing_ok=True)
+
+    def block(self, **request):
+        """A job that runs until it is cancelled, once it is running."""
+        job = self.submit_stalling(seed=99, **request)
+        until(lambda: self.job(job)["state"] == "running")
+        return job
 
 
 def snapshot(folder):

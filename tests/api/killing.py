@@ -41,7 +41,7 @@ def make_table(seed: int, rows: int) -> bytes:
 def recipes(effort: int) -> dict[str, Json]:
     coded = {"population": 100, "generations": 5 * effort, "patience": 0}
     return {
-        "boosted": {"strategy": "boosted", "max_terms": 2 * effort + 2},
+        "boosted": {"strategy": "boosted", "generations": 5 * effort, "max_terms": 2 * effort + 2},
         "ova": {"strategy": "ova", **coded},
         "ecoc": {"strategy": "ecoc", "search": "shared", **coded},
     }
@@ -239,11 +239,15 @@ class Ordeal:
             for model in items["models"]:
                 self.daemon.post(f"/models/{model}/predict", make_table(3, 1)).json()
 
+    def has_acknowledged_each(self) -> bool:
+        return all(self.tally[f"acknowledged: {what}"] for what in ("upload", "submission"))
+
     def run(self, kills: int, longest_life: float) -> Counter[str]:
         try:
             self.prepare(self.daemon)
             self.kept |= {f"/datasets/{self.dataset}", f"/models/{self.model}"}
-            while self.tally["kills"] < kills:
+            # On a busy machine, a few short lives may all pass with nothing acknowledged.
+            while self.tally["kills"] < kills or not self.has_acknowledged_each():
                 self.kill_while_busy(self.draw.uniform(0, longest_life))
                 self.tally["kills"] += 1
                 if self.tally["kills"] < kills and self.draw.random() < 0.2:

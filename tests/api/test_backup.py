@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import BINARY, Daemon, until
-from interrupted import OFTEN, ROWS, essence, has_checkpoint, snapshot, sql, submit
-from tables import QUICK, to_csv
+from interrupted import BRIEF, OFTEN, ROWS, essence, has_checkpoint, snapshot, sql, submit
+from tables import to_csv
 
 
 def evolvd(*arguments, status=0):
@@ -26,20 +26,22 @@ def saved(tmp_path_factory):
     """A stopped daemon that has an item of each kind, and its backup."""
     folder = tmp_path_factory.mktemp("saved")
     with Daemon(folder) as daemon:
-        job = daemon.succeed(submit(daemon, QUICK["ova"]))
+        job = daemon.succeed(submit(daemon, BRIEF["ova"]))
         daemon.train(kind="predict", model=job["result"]["model"], rows=ROWS[:9])
     evolvd("backup", folder / "backup", f"--data-dir={daemon.data_dir}")
     return daemon, folder / "backup"
 
 
-def test_a_backup_taken_while_busy_restores_whole(launch, tmp_path, lasting_ova):
-    params, expected = lasting_ova
-    daemon = launch("--workers", "1", *OFTEN)
-    trained = daemon.succeed(submit(daemon, QUICK["ova"]))
+def test_a_backup_taken_while_busy_restores_whole(launch_faulty, tmp_path):
+    daemon = launch_faulty("--workers", "1", *OFTEN)
+    trained = daemon.succeed(submit(daemon, BRIEF["ova"]))
+    expected = essence(daemon, trained)
     predicted = daemon.train(kind="predict", model=trained["result"]["model"], rows=ROWS[:9])
     paths = [f"/jobs/{predicted['id']}/predictions", f"/models/{trained['result']['model']}/roc"]
     answers = [daemon.get(path).json() for path in paths]
-    enough = threading.Event()
+    job = daemon.submit_stalling()
+    until(lambda: has_checkpoint(daemon, job))
+    backup, enough = tmp_path / "a backup?", threading.Event()
 
     def churn():
         held = []
@@ -51,14 +53,8 @@ def test_a_backup_taken_while_busy_restores_whole(launch, tmp_path, lasting_ova)
     with ThreadPoolExecutor(1) as pool:
         churning = pool.submit(churn)
         try:
-            # Until a backup has caught a job between its first checkpoint and its end.
-            for attempt in itertools.count():
-                job = submit(daemon, params)
-                until(lambda job=job: has_checkpoint(daemon, job) or daemon.job(job)["done"])
-                backup = tmp_path / f"backup {attempt}?"
-                evolvd("backup", "--data-dir", daemon.data_dir, backup)
-                if not daemon.post(f"/jobs/{job}/cancel").json()["result"]:
-                    break
+            until(lambda: len(daemon.get("/datasets").json()["items"]) > 4 or churning.done())
+            evolvd("backup", "--data-dir", daemon.data_dir, backup)
         finally:
             enough.set()
         churning.result()

@@ -1,25 +1,26 @@
 """A disk that is really full, and files that are damaged under a running daemon."""
 
 import contextlib
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BINARY, Daemon, until
-from interrupted import ROWS, submit
-from tables import ENDLESS, QUICK, to_csv
+from interrupted import BRIEF, ROWS, TABLE, FaultyDaemon, submit
+from tables import to_csv
 
 
-class CrampedDaemon(Daemon):
+class CrampedDaemon(FaultyDaemon):
     """Its data directory is a small tmpfs, in a mount namespace that ends with `keeper`."""
 
     def __init__(self, folder, keeper):
         self.binary = folder / "enter"
         enter = f"nsenter --target {keeper.pid} --user --mount --preserve-credentials"
-        self.binary.write_text(f'#!/bin/sh\nexec {enter} "$REAL_EVOLVD" "$@"\n')
+        program = shlex.quote(str(FaultyDaemon.binary))
+        self.binary.write_text(f'#!/bin/sh\nexec {enter} {program} "$@"\n')
         self.binary.chmod(0o700)
-        super().__init__(folder, "--devices", "cpu", env={"REAL_EVOLVD": str(BINARY)})
+        super().__init__(folder, "--devices", "cpu")
         self.disk = Path(f"/proc/{keeper.pid}/root{self.data_dir}")
 
     def fill_disk(self):
@@ -45,21 +46,21 @@ def cramped(tmp_path):
 
 def test_a_full_disk_fails_what_needs_room_and_can_be_cleared(cramped):
     daemon = cramped
-    model = daemon.succeed(submit(daemon, QUICK["ova"]))["result"]["model"]
-    table = to_csv(ROWS)
-    large = daemon.upload(table + table.partition(b"\n")[2] * 30)
-    too_large = daemon.post("/datasets", table * 200).error(500, "storage_error")
+    model = daemon.succeed(submit(daemon, BRIEF["ova"]))["result"]["model"]
+    large = daemon.upload(TABLE + TABLE.partition(b"\n")[2] * 30)
+    too_large = daemon.post("/datasets", TABLE * 200).error(500, "storage_error")
     assert "No space left" in too_large["message"]
 
     # Its rows take more room than there is.
     job = daemon.wait(daemon.submit(kind="predict", model=model, dataset=large))
     assert job["error"]["code"] == "storage_error" and "No space left" in job["error"]["message"]
-    daemon.succeed(submit(daemon, QUICK["ova"]))
+    daemon.succeed(submit(daemon, BRIEF["ova"]))
 
-    timed, cancelled = submit(daemon, ENDLESS, time_limit=1), submit(daemon, ENDLESS)
-    until(lambda: daemon.job(cancelled)["state"] == "running")
+    doomed, cancelled = daemon.submit_stalling(seed=2), daemon.block()
+    daemon.await_stall(2)
     daemon.fill_disk()
-    assert daemon.wait(timed)["error"]["code"] == "storage_error"
+    daemon.release(2)
+    assert daemon.wait(doomed)["error"]["code"] == "storage_error"
     daemon.fill_disk()
     assert daemon.post(f"/jobs/{cancelled}/cancel").json()["state"] == "cancelled"
     daemon.stop()
@@ -69,7 +70,7 @@ def test_a_full_disk_fails_what_needs_room_and_can_be_cleared(cramped):
     daemon.post("/datasets", to_csv(ROWS[:99])).error(500, "storage_error")
     daemon.post(f"/models/{model}/predict", {"rows": ROWS[:2]}).json()
     assert daemon.delete(f"/datasets/{large}").status == 204
-    daemon.succeed(submit(daemon, QUICK["ova"]))
+    daemon.succeed(submit(daemon, BRIEF["ova"]))
 
     (daemon.disk / "filler").unlink()
     daemon.upload(to_csv(ROWS[:99]))
@@ -84,14 +85,14 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_damage_under_a_running_daemon_fails_only_what_needs_the_file(launch, endless, damage):
-    daemon = launch("--max-running-jobs", "1", "--devices", "cpu")
+def test_damage_under_a_running_daemon_fails_only_what_needs_the_file(launch_faulty, damage):
+    daemon = launch_faulty("--max-running-jobs", "1", "--devices", "cpu")
     train = {"dataset": daemon.upload(to_csv(ROWS[:300])), "target": "class"}
-    train["params"] = QUICK["ova"]
+    train["params"] = BRIEF["ova"]
     model = daemon.train(**train)["result"]["model"]
     predict = {"kind": "predict", "model": model, "rows": ROWS[:9]}
     rows = daemon.train(**predict)["id"]
-    blocker = endless(daemon, priority=1)
+    blocker = daemon.block(priority=1)
     needs = {daemon.submit(**train): train["dataset"], daemon.submit(**predict): model}
     sound = daemon.submit(**train | {"dataset": daemon.upload(to_csv(ROWS[:200]))})
 
@@ -110,7 +111,7 @@ def test_damage_under_a_running_daemon_fails_only_what_needs_the_file(launch, en
 
 def test_a_damaged_database_is_named_and_left_alone(launch):
     daemon = launch()
-    dataset = daemon.upload(to_csv(ROWS))
+    dataset = daemon.upload(TABLE)
     daemon.stop()
     database = daemon.data_dir / "evolvd.db"
     whole = database.read_bytes()
@@ -122,4 +123,4 @@ def test_a_damaged_database_is_named_and_left_alone(launch):
         daemon.log_path.unlink()
     database.write_bytes(whole)
     daemon.start()
-    daemon.train(dataset=dataset, target="class", params=QUICK["ova"])
+    daemon.train(dataset=dataset, target="class", params=BRIEF["ova"])

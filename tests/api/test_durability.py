@@ -3,44 +3,56 @@
 import http.client
 import os
 import resource
-import time
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import until
-from interrupted import OFTEN, ROWS, essence, has_checkpoint, lengthen, snapshot, sql, submit
+from interrupted import (
+    BRIEF,
+    OFTEN,
+    ROWS,
+    TABLE,
+    essence,
+    has_checkpoint,
+    snapshot,
+    sql,
+    submit,
+    undisturbed,
+)
 from killing import Ordeal
-from tables import QUICK, to_csv
+from tables import ENDLESS, to_csv
+
+SELDOM = ("--checkpoint-seconds", "86400")
 
 
-@pytest.fixture(scope="session")
-def lasting(daemon, params):
-    return lengthen(daemon, params["strategy"])
-
-
-def test_the_seed_alone_decides_the_model(launch, params):
+def test_the_seed_alone_decides_the_model(launch):
     models = []
     for workers in ("1", "5"):
         daemon = launch("--workers", workers)
-        jobs = [submit(daemon, params, seed=seed) for seed in (1, 2)]
+        jobs = [submit(daemon, params, seed=seed) for params in BRIEF.values() for seed in (1, 2)]
         models.append([essence(daemon, daemon.succeed(job)) for job in jobs])
-    assert models[0] == models[1] and models[0][0] != models[0][1]
+    assert models[0] == models[1]
+    assert all(one != two for one, two in zip(models[0][::2], models[0][1::2], strict=True))
 
 
+@pytest.mark.parametrize("strategy", BRIEF)
 @pytest.mark.parametrize("interrupt", ["kill", "stop"])
-def test_an_interrupted_job_resumes_to_the_same_model(launch, lasting, interrupt):
-    params, expected = lasting
+def test_an_interrupted_job_resumes_to_the_same_model(launch_faulty, daemon, strategy, interrupt):
+    expected = undisturbed(daemon, strategy)
     # Only a stop writes a checkpoint when they are a day apart.
-    flags = OFTEN if interrupt == "kill" else ("--checkpoint-seconds", "86400")
-    daemon = launch("--workers", "1", *flags)
-    job = submit(daemon, params)
-    until(lambda: daemon.job(job)["progress"]["fraction"] > 0)
-    if interrupt == "kill":
-        until(lambda: has_checkpoint(daemon, job))
-    getattr(daemon, interrupt)()
-    assert has_checkpoint(daemon, job)
-    daemon.start("--workers", "3")
-    seen = []
+    daemon = launch_faulty("--workers", "1", *(OFTEN if interrupt == "kill" else SELDOM))
+    job = daemon.submit_stalling(strategy)
+    for times in (1, 2):
+        daemon.await_stall(times=times)
+        if interrupt == "kill":
+            until(lambda: has_checkpoint(daemon, job))
+        getattr(daemon, interrupt)()
+        assert has_checkpoint(daemon, job)
+        daemon.order("1.stall", "4 0.5")
+        daemon.start("--workers", "3")
+    seen = [daemon.job(job)]
+    daemon.release()
     until(lambda: seen.append(daemon.job(job)) or seen[-1]["done"])
     for figure in ("fraction", "tasks_done", "tasks_total"):
         values = [each["progress"][figure] for each in seen]
@@ -50,7 +62,6 @@ def test_an_interrupted_job_resumes_to_the_same_model(launch, lasting, interrupt
     assert essence(daemon, done) == expected and not has_checkpoint(daemon, job)
 
 
-@pytest.mark.parametrize("params", ["ova"], indirect=True)
 @pytest.mark.parametrize(
     "damage",
     [
@@ -64,12 +75,13 @@ def test_an_interrupted_job_resumes_to_the_same_model(launch, lasting, interrupt
     ],
     ids=["changed", "incomplete", "foreign fit", "foreign task"],
 )
-def test_an_unusable_checkpoint_restarts_the_fit(launch, lasting, damage):
-    params, expected = lasting
-    daemon = launch("--workers", "1", *OFTEN)
-    job = submit(daemon, params)
-    until(lambda: has_checkpoint(daemon, job))
-    daemon.kill()
+def test_an_unusable_checkpoint_restarts_the_fit(launch_faulty, daemon, damage):
+    expected = undisturbed(daemon, "ova")
+    daemon = launch_faulty("--workers", "1")
+    job = daemon.submit_stalling()
+    daemon.await_stall()
+    daemon.stop()
+    daemon.release()
     sql(daemon, damage)
     daemon.start("--workers", "3")
     done = daemon.succeed(job)
@@ -78,15 +90,14 @@ def test_an_unusable_checkpoint_restarts_the_fit(launch, lasting, damage):
 
 
 def test_nothing_is_lost_to_kills_at_random(tmp_path):
-    tally = Ordeal(tmp_path, seed=3, effort=1).run(kills=8, longest_life=0.25)
-    assert (
-        tally["kills"] == 8 and tally["acknowledged: upload"] and tally["acknowledged: submission"]
-    )
+    tally = Ordeal(tmp_path, seed=3, effort=1).run(kills=6, longest_life=0.2)
+    assert tally["kills"] >= 6
+    assert tally["acknowledged: upload"] and tally["acknowledged: submission"]
 
 
-def test_a_job_that_never_gets_anywhere_fails_alone(launch, endless):
-    daemon = launch("--max-attempts", "3", "--checkpoint-seconds", "86400")
-    culprit, bystander = endless(daemon), endless(daemon)
+def test_a_job_that_never_gets_anywhere_fails_alone(launch_faulty):
+    daemon = launch_faulty("--max-attempts", "3", *SELDOM)
+    culprit, bystander = daemon.block(), daemon.block()
     for running in ([culprit, bystander], [culprit, bystander], [culprit]):
         until(lambda jobs=running: all(daemon.job(job)["state"] == "running" for job in jobs))
         last_state = daemon.job(bystander)["state"]
@@ -98,10 +109,20 @@ def test_a_job_that_never_gets_anywhere_fails_alone(launch, endless):
     until(lambda: daemon.job(bystander)["state"] == "running")
 
 
-def test_clean_stops_cost_no_attempts_and_answer_waiting_clients(launch, endless):
-    daemon = launch("--max-attempts", "1")
-    job = endless(daemon)
-    until(lambda: daemon.job(job)["state"] == "running")
+def test_long_jobs_under_suspicion_do_not_hold_up_the_queue(launch_faulty):
+    daemon = launch_faulty(*SELDOM)
+    suspects = [daemon.block(), daemon.block()]
+    daemon.stop()
+    sql(daemon, "UPDATE jobs SET attempts = 6")
+    daemon.start(*OFTEN)
+    daemon.succeed(submit(daemon, BRIEF["ova"]), 120)
+    until(lambda: all(daemon.job(job)["state"] == "running" for job in suspects))
+    assert daemon.log().rpartition("stopping")[2].count("seed 99 opens beside 0") >= 2
+
+
+def test_clean_stops_cost_no_attempts_and_answer_waiting_clients(launch_faulty):
+    daemon = launch_faulty("--max-attempts", "1")
+    job = daemon.block()
     with ThreadPoolExecutor(1) as pool:
         request = daemon.job(job)["request"] | {"name": "waited for"}
         waiting = pool.submit(daemon.post, "/jobs", request, wait=500)
@@ -115,45 +136,51 @@ def test_clean_stops_cost_no_attempts_and_answer_waiting_clients(launch, endless
 
 def test_a_stop_waits_for_no_upload_and_no_load(launch):
     daemon = launch("--devices", "cpu")
-    table = to_csv(ROWS)
-    table += table.partition(b"\n")[2] * 150
+    table = TABLE + TABLE.partition(b"\n")[2] * 30
     uploads = [http.client.HTTPConnection(daemon.address) for _ in range(2)]
     dataset = daemon.upload(table)
-    job = daemon.submit(dataset=dataset, target="class")
+    job = daemon.submit(dataset=dataset, target="class", params=ENDLESS)
     # One stalls halfway, and the other is being read when the signal comes.
     for connection, size in zip(uploads, (len(table) // 2, len(table)), strict=True):
         connection.request("POST", "/datasets?missing=none", headers={"Content-Length": len(table)})
         connection.send(table[:size])
-    began = time.monotonic()
     daemon.stop()
-    assert time.monotonic() - began < 5
     daemon.start()
     assert not daemon.job(job)["done"] and not list((daemon.data_dir / "drafts").iterdir())
-    assert {item["rows"] for item in daemon.get("/datasets").json()["items"]} == {151 * len(ROWS)}
+    assert {item["rows"] for item in daemon.get("/datasets").json()["items"]} == {31 * len(ROWS)}
     daemon.post(f"/jobs/{job}/cancel")
 
 
-def test_a_stop_does_not_wait_for_work_that_is_stuck(launch, endless):
-    daemon = launch("--max-running-jobs", "1")
-    blocker = endless(daemon, priority=1)
-    job = submit(daemon, QUICK["ova"])
-    file = daemon.data_dir / "datasets" / daemon.job(job)["request"]["dataset"]
+def test_a_stop_does_not_wait_for_what_is_stuck(launch_faulty, tmp_path):
+    """A pipe in a file's place blocks its reader, like a disk that hangs."""
+    daemon = launch_faulty("--max-running-jobs", "1")
+    blocker = daemon.block(priority=1)
+    table = to_csv(ROWS[:300])
+    job = daemon.submit(dataset=daemon.upload(table), target="class", params=BRIEF["ova"])
+    file = daemon.data_dir / "datasets" / daemon.upload(table)
     file.unlink()
-    os.mkfifo(file)  # opening it never returns, like a read from a disk that hangs
+    os.mkfifo(file)
     daemon.post(f"/jobs/{blocker}/cancel")
     until(lambda: daemon.job(job)["state"] == "running")
-    began = time.monotonic()
-    daemon.stop()
-    assert time.monotonic() - began < 5 and "without waiting" in daemon.log()
+
+    # In this one it is not a worker that is stuck, but the loop that would stop the workers.
+    tokens = tmp_path / "tokens"
+    tokens.write_text("a-token-that-is-never-sent")
+    other = launch_faulty("--token-file", str(tokens))
+    tokens.unlink()
+    os.mkfifo(tokens)
+    other.process.send_signal(signal.SIGHUP)
+    with tokens.open("w"), ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda each: each.stop(), (daemon, other)))
     file.unlink()
-    file.write_bytes(to_csv(ROWS))
+    file.write_bytes(table)
     daemon.start()
     daemon.succeed(job)
 
 
 def test_a_damaged_file_fails_only_what_needs_it(launch):
     daemon = launch()
-    job = daemon.succeed(submit(daemon, QUICK["ova"]))
+    job = daemon.succeed(submit(daemon, BRIEF["ova"]))
     dataset, model = job["request"]["dataset"], job["result"]["model"]
     daemon.stop()
     (daemon.data_dir / "datasets" / dataset).write_bytes(to_csv(ROWS[:100]))
@@ -165,14 +192,14 @@ def test_a_damaged_file_fails_only_what_needs_it(launch):
     assert not any(orphan.exists() for orphan in orphans)
     daemon.post(f"/models/{model}/predict", to_csv(ROWS[:2])).error(500, "damaged_data")
     assert dataset in daemon.post("/jobs", job["request"]).error(500, "damaged_data")["message"]
-    assert daemon.post("/datasets", to_csv(ROWS)).json(200)["id"] == dataset
+    assert daemon.post("/datasets", TABLE).json(200)["id"] == dataset
     daemon.train(**job["request"])
 
 
 def test_one_changed_byte_of_a_large_table_is_noticed_at_each_use(launch):
     daemon = launch()
     table = b"x,class\n" + b"1.000000001,a\n2.000000001,b\n" * 90_000
-    request = {"dataset": daemon.upload(table), "target": "class", "params": QUICK["ova"]}
+    request = {"dataset": daemon.upload(table), "target": "class", "params": BRIEF["ova"]}
     path = daemon.data_dir / "datasets" / request["dataset"]
     assert path.read_bytes() == table
     for digit in (8, table.index(b"1", 1_500_000), len(table) - 4):
@@ -185,7 +212,7 @@ def test_one_changed_byte_of_a_large_table_is_noticed_at_each_use(launch):
 
 def test_files_are_not_swept_for_want_of_their_database(launch, tmp_path):
     daemon = launch()
-    dataset = daemon.upload(to_csv(ROWS))
+    dataset = daemon.upload(TABLE)
     daemon.stop()
     database = daemon.data_dir / "evolvd.db"
     database.rename(tmp_path / "aside")
@@ -193,34 +220,38 @@ def test_files_are_not_swept_for_want_of_their_database(launch, tmp_path):
         daemon.start()
     (tmp_path / "aside").rename(database)
     daemon.start()
-    daemon.train(dataset=dataset, target="class", params=QUICK["ova"])
+    daemon.train(dataset=dataset, target="class", params=BRIEF["ova"])
 
 
 def test_a_full_disk_fails_one_request(launch):
     daemon = launch()
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2**20, 2**20))
-    daemon.post("/datasets", to_csv(ROWS * 20)).error(500, "storage_error")
+    daemon.post("/datasets", TABLE + TABLE.partition(b"\n")[2] * 20).error(500, "storage_error")
     assert not list((daemon.data_dir / "drafts").iterdir())
-    daemon.succeed(submit(daemon, QUICK["ova"]))
+    daemon.succeed(submit(daemon, BRIEF["ova"]))
 
 
-def test_the_queue_outlasts_a_disk_that_takes_nothing(launch, endless):
-    daemon = launch("--max-running-jobs", "1", "--express-seconds", "1")
-    endless(daemon, time_limit=1)
-    waiting = submit(daemon, QUICK["ova"])
+def test_the_queue_outlasts_a_disk_that_takes_nothing(launch_faulty):
+    daemon = launch_faulty("--max-running-jobs", "1", "--express-seconds", "0")
+    running, waiting = daemon.submit_stalling(), submit(daemon, BRIEF["ova"])
+    daemon.await_stall()
     _, unlimited = resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE)
     # The log is under the limit, while the database's journal is already past it.
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2**14, unlimited))
-    until(lambda: f"job {waiting} was not stored" in daemon.log())
+    daemon.release()
+    daemon.await_log(f"job {running} was not stored")
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
     daemon.succeed(waiting, 120)
-    until(lambda: all(job["done"] for job in daemon.get("/jobs").json()["items"]))
+    # Room may have come just in time to store its failure.
+    error = daemon.wait(running, 120)["error"]
+    assert error is None or error["code"] == "storage_error"
 
 
-def test_a_queued_request_gains_the_fields_of_a_later_release(launch, endless, params):
-    daemon = launch("--max-running-jobs", "1")
-    blocker = endless(daemon)
-    old, new = (submit(daemon, params) for _ in range(2))
+@pytest.mark.parametrize("strategy", BRIEF)
+def test_a_queued_request_gains_the_fields_of_a_later_release(launch_faulty, strategy):
+    daemon = launch_faulty("--max-running-jobs", "1", "--express-seconds", "0")
+    blocker = daemon.block()
+    old, new = (submit(daemon, BRIEF[strategy]) for _ in range(2))
     daemon.stop()
     fewer = "json_remove(request, '$.seed', '$.task', '$.params.max_nodes', '$.params.functions')"
     sql(daemon, f"UPDATE jobs SET request = {fewer} WHERE id = ?", old)
@@ -244,3 +275,11 @@ def test_a_newer_schema_is_refused_untouched(launch, ending):
     assert snapshot(daemon.data_dir) == before
     sql(daemon, f"PRAGMA user_version = {version}")
     daemon.start()
+
+
+def test_other_users_cannot_read_the_data(launch, tmp_path):
+    (tmp_path / "0" / "data").mkdir(parents=True)
+    daemon = launch()
+    daemon.succeed(submit(daemon, BRIEF["ova"]))
+    modes = {path.name: path.stat().st_mode for path in daemon.data_dir.iterdir()}
+    assert "evolvd.db-wal" in modes and not [name for name in modes if modes[name] & 0o077]

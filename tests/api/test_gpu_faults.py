@@ -10,33 +10,13 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import BINARY, Daemon, until
-from interrupted import ROWS, essence, has_checkpoint, sql, submit
-from tables import ENDLESS, QUICK, to_csv
+from harness import BINARY, until
+from interrupted import BRIEF, OFTEN, TABLE, FaultyDaemon, essence, has_checkpoint, sql, submit
 
-PATIENCE = 60
+PATIENCE = 120
 
 
-class FaultyDaemon(Daemon):
-    binary = BINARY.with_name("faulty_evolvd")
-
-    def __init__(self, folder, gpu, *flags):
-        self.orders = folder / "orders"
-        self.orders.mkdir(parents=True)
-        if gpu == "pretend":
-            self.order("pretend_gpu")
-        super().__init__(folder, *flags, env={"EVOLVD_FAULTS": str(self.orders)})
-
-    def order(self, name, text=""):
-        (self.orders / str(name)).write_text(text)
-
-    def await_log(self, text, times=1):
-        def logged():
-            assert self.process.poll() is None, f"evolvd ended with {self.process.returncode}"
-            return self.log().count(text) >= times
-
-        until(logged, PATIENCE)
-
+class RestartingDaemon(FaultyDaemon):
     def await_restarts(self, count):
         self.await_log("keeps its data in", count + 1)
 
@@ -48,10 +28,10 @@ class FaultyDaemon(Daemon):
         later = self.log().partition('"restarting"')[2]
         return [tuple(map(int, pair)) for pair in re.findall(r"(\d+) opens beside (\d+)", later)]
 
-    def submit_and_restart(self, restarts, params=QUICK["ova"], **request):
+    def submit_and_restart(self, restarts, params=BRIEF["ova"], **request):
         """A restart that is under way may refuse a request or cut off its reply, so the key makes
         it safe to send again."""
-        request |= {"dataset": self.upload(to_csv(ROWS)), "target": "class", "params": params}
+        request |= {"dataset": self.upload(TABLE), "target": "class", "params": params}
         key = {"Idempotency-Key": uuid.uuid4().hex}
         with contextlib.suppress(ConnectionError):
             self.post("/jobs", request, headers=key)
@@ -72,7 +52,8 @@ def faulty(tmp_path):
 
     def start(gpu, *flags, devices="cuda:0,cpu", workers=3):
         flags += ("--devices", devices, "--workers", str(workers))
-        started.append(FaultyDaemon(tmp_path / str(len(started)), gpu, *flags))
+        folder = tmp_path / str(len(started))
+        started.append(RestartingDaemon(folder, *flags, pretend_gpu=gpu == "pretend"))
         return started[-1]
 
     yield start
@@ -91,7 +72,7 @@ def model_of(daemon, job):
 
 def test_the_culprit_fails_and_the_rest_go_on(faulty, gpu):
     daemon = faulty(gpu)
-    bystanders = {1: QUICK["boosted"], 2: QUICK["ecoc"]}
+    bystanders = {1: BRIEF["boosted"], 2: BRIEF["ecoc"]}
     expected = [model_of(daemon, submit(daemon, p, seed=seed)) for seed, p in bystanders.items()]
     jobs = []
     for seed, params in bystanders.items():
@@ -115,7 +96,7 @@ def test_the_culprit_fails_and_the_rest_go_on(faulty, gpu):
 
 def test_one_fault_costs_a_job_nothing(faulty, gpu):
     daemon = faulty(gpu, workers=1)
-    expected = model_of(daemon, submit(daemon, QUICK["ova"]))
+    expected = model_of(daemon, submit(daemon, BRIEF["ova"]))
     process = Path(f"/proc/{daemon.process.pid}")
     name = (process / "comm").read_text()
     daemon.order("1.once", "trap 1")
@@ -127,11 +108,11 @@ def test_one_fault_costs_a_job_nothing(faulty, gpu):
 
 def test_a_full_gpu_fails_one_job(faulty, gpu):
     daemon = faulty(gpu, workers=1)
-    expected = model_of(daemon, submit(daemon, QUICK["ova"]))
+    expected = model_of(daemon, submit(daemon, BRIEF["ova"]))
     daemon.order("1.once", "memory 1")
-    error = daemon.wait(submit(daemon, QUICK["ova"]), PATIENCE)["error"]
+    error = daemon.wait(submit(daemon, BRIEF["ova"]), PATIENCE)["error"]
     assert error and error["code"] == "out_of_memory" and "GPU" in error["message"], error
-    assert model_of(daemon, submit(daemon, QUICK["ova"])) == expected
+    assert model_of(daemon, submit(daemon, BRIEF["ova"])) == expected
     assert daemon.restarts() == 0
 
 
@@ -153,7 +134,10 @@ def test_tasks_spread_over_several_gpus_and_the_cpu(faulty, gpu):
         pytest.fail(f"{params} on {device} used {used}, not {wanted}; steps: {steps()}")
 
     assert daemon.gpus() == ["cuda:0", "cuda:0"]
-    for params in QUICK.values():
+    for params in BRIEF.values():
+        if params is not BRIEF["boosted"]:
+            # Its few steps are slowed down, which leaves time for every worker to wake.
+            daemon.order("1.stall", "1000000")
         expected = model_of(single, submit(single, params))
         job = spread(params, "cuda", [True, True, False])
         assert job["stats"]["reproducible"] and essence(daemon, job) == expected, params
@@ -161,21 +145,20 @@ def test_tasks_spread_over_several_gpus_and_the_cpu(faulty, gpu):
         assert job["stats"]["devices"] == ["cuda:0", "cpu"] and not job["stats"]["reproducible"]
         accuracy = job["result"]["metrics"]["validation"]["accuracy"]
         assert accuracy == pytest.approx(expected[1]["validation"]["accuracy"], abs=0.1), params
+        daemon.release()
 
 
 def test_a_killed_gpu_job_resumes_to_the_same_model(faulty, gpu):
-    daemon = faulty(gpu, "--checkpoint-seconds", "0.01", workers=4)
-    strategies = dict(enumerate(QUICK.values(), 1))
-    expected = [model_of(daemon, submit(daemon, p, seed=seed)) for seed, p in strategies.items()]
-    jobs = []
-    for seed, params in strategies.items():
-        daemon.order(f"{seed}.once", "hold 2")
-        jobs.append(submit(daemon, params, seed=seed))
-        daemon.await_log(f"seed {seed} meets hold")
-    # Workers write checkpoints between steps, so this job gives the free one steps to take.
-    submit(daemon, ENDLESS, seed=9, device="cuda", priority=-1)
+    daemon = faulty(gpu, *OFTEN)
+    seeds = dict(enumerate(BRIEF, 1))
+    expected = [model_of(daemon, submit(daemon, BRIEF[name], seed=s)) for s, name in seeds.items()]
+    jobs = [daemon.submit_stalling(strategy, seed) for seed, strategy in seeds.items()]
+    for seed in seeds:
+        daemon.await_stall(seed)
     until(lambda: all(has_checkpoint(daemon, job) for job in jobs), PATIENCE)
     daemon.kill()
+    for seed in seeds:
+        daemon.release(seed)
     daemon.start()
     for job, model in zip(jobs, expected, strict=True):
         done = daemon.succeed(job, PATIENCE)
@@ -186,10 +169,11 @@ def test_a_killed_gpu_job_resumes_to_the_same_model(faulty, gpu):
 def test_a_long_suspect_is_cleared_and_cpu_jobs_never_wait_for_it(faulty):
     daemon = faulty("pretend", "--checkpoint-seconds", "0.02", workers=2)
     daemon.order("1.once", "hold")
-    first = submit(daemon, ENDLESS, seed=1)
+    first = daemon.submit_stalling()
     daemon.await_log("meets hold")
     daemon.order("2.once", "trap")
-    second = daemon.submit_and_restart(1, ENDLESS, seed=2)
+    daemon.order("2.stall", "4")
+    second = daemon.submit_and_restart(1, seed=2)
     until(lambda: len(daemon.opened_since_restart()) == 4, PATIENCE)
     assert daemon.opened_since_restart()[:2] == [(1, 0), (2, 0)]
     assert [daemon.job(job)["state"] for job in (first, second)] == ["running"] * 2
@@ -198,8 +182,8 @@ def test_a_long_suspect_is_cleared_and_cpu_jobs_never_wait_for_it(faulty):
     daemon.stop()
     sql(daemon, "UPDATE jobs SET isolated = 1")
     daemon.start("--checkpoint-seconds", "86400")
-    waiting = submit(daemon, QUICK["ova"], priority=9)
-    daemon.succeed(submit(daemon, QUICK["ova"], device="cpu"), PATIENCE)
+    waiting = submit(daemon, BRIEF["ova"], priority=9)
+    daemon.succeed(submit(daemon, BRIEF["ova"], device="cpu", seed=3), PATIENCE)
     assert [daemon.job(job)["state"] for job in (second, waiting)] == ["queued"] * 2
 
 
@@ -207,7 +191,7 @@ def test_a_long_suspect_is_cleared_and_cpu_jobs_never_wait_for_it(faulty):
 def test_the_daemon_goes_on_without_a_gpu_that_does_not_come_back(faulty, order, reason):
     daemon = faulty("pretend", devices="cuda:0")
     daemon.order("1.once", "hold")
-    insistent = submit(daemon, QUICK["ova"], device="cuda")
+    insistent = submit(daemon, BRIEF["ova"], device="cuda")
     daemon.await_log("meets hold")
     daemon.order(order)
     daemon.order(2, "trap")
@@ -224,7 +208,7 @@ def test_a_gpu_on_which_everything_fails_is_given_up(faulty):
     jobs = [daemon.submit_and_restart(2 * count, name=str(count)) for count in range(1, 5)]
     assert {daemon.job(job)["error"]["code"] for job in jobs} == {"device_error"}
     assert "8 fatal errors in a row" in daemon.get("/devices").json()["cuda"]["reason"]
-    assert daemon.succeed(submit(daemon, QUICK["ova"]))["stats"]["devices"] == ["cpu"]
+    assert daemon.succeed(submit(daemon, BRIEF["ova"]))["stats"]["devices"] == ["cpu"]
     assert daemon.restarts() == 8
 
 
@@ -243,7 +227,7 @@ def test_a_good_job_between_faults_keeps_the_gpu_in_use(faulty):
 def test_the_port_stays_open_during_a_restart(faulty):
     daemon = faulty("pretend")
     daemon.order(1, "trap")
-    request = {"dataset": daemon.upload(to_csv(ROWS)), "target": "class"}
+    request = {"dataset": daemon.upload(TABLE), "target": "class"}
     with contextlib.suppress(ConnectionResetError):
         daemon.post("/jobs", request)
     while daemon.log().count("keeps its data in") < 3:

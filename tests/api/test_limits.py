@@ -9,7 +9,8 @@ import socket
 import time
 
 import pytest
-from harness import ROOT, Daemon, Reply, until
+from harness import ROOT, Reply, until
+from interrupted import BRIEF, FaultyDaemon, sql
 from tables import QUICK, bands, from_csv, to_csv
 from test_service import run
 
@@ -64,7 +65,7 @@ def dial():
 def tight(tmp_path_factory):
     flags = "--max-connections 8 --max-body-bytes 1M --max-spool-bytes 1M --max-json-bytes 16K"
     flags += " --max-queued-jobs 2 --max-running-jobs 1 --devices cpu --workers 1"
-    with Daemon(tmp_path_factory.mktemp("tight"), *flags.split()) as running:
+    with FaultyDaemon(tmp_path_factory.mktemp("tight"), *flags.split()) as running:
         yield running
 
 
@@ -140,10 +141,9 @@ def test_products_of_parameters_and_classes_have_limits(daemon, noisy):
     assert "too many classes" in reply.error(422, "bad_target")["message"]
 
 
-def test_a_full_queue(tight, endless):
-    running = endless(tight)
-    until(lambda: tight.job(running)["state"] == "running")
-    queued = endless(tight)
+def test_a_full_queue(tight):
+    running = tight.block(priority=1)
+    queued = tight.submit_stalling(seed=2)
     request = {"data": TABLE, "target": "class", "params": QUICK["ova"]}
     key = {"Idempotency-Key": "last in"}
     last = tight.post("/jobs", form=request, headers=key).json(202)["id"]
@@ -153,8 +153,22 @@ def test_a_full_queue(tight, endless):
     assert tight.get("/datasets").json() == before
     assert tight.post("/jobs", form=request, headers=key).json(202)["id"] == last
     tight.post(f"/jobs/{queued}/cancel").json()
-    for job in (last, tight.post("/jobs", form=request).json(202)["id"]):
+    for job in (last, tight.post("/jobs", form=request).json(202)["id"], running):
         tight.post(f"/jobs/{job}/cancel").json()
+
+
+def test_large_items_make_a_list_page_shorter(launch):
+    daemon = launch()
+    jobs = [daemon.train(rows=bands(60), target="class", params=BRIEF["ova"])["id"] for _ in "abc"]
+    sql(
+        daemon,
+        "UPDATE jobs SET warnings = json_array(json_object('code', 'long', 'message', ?))",
+        "x" * (4 << 20),
+    )
+    first = daemon.get("/jobs").json()
+    rest = daemon.get("/jobs", cursor=first["next"]).json()
+    assert rest["items"] and rest["next"] is None
+    assert [job["id"] for job in first["items"] + rest["items"]] == jobs[::-1]
 
 
 def test_uploads_share_the_spool(tight, dial):
@@ -171,8 +185,8 @@ def test_uploads_share_the_spool(tight, dial):
     assert tight.post("/datasets", table).status == 200
 
 
-def test_waiters_leave_room_and_give_it_back(tight, endless, dial):
-    path = f"/jobs/{endless(tight)}"
+def test_waiters_leave_room_and_give_it_back(tight, dial):
+    path = f"/jobs/{tight.block(priority=1)}"
     waiters = [dial(tight, head(f"GET {path}?wait=600")) for _ in range(7)]
     refused = until(lambda: [client for client in waiters if is_readable(client)])[0]
     assert is_busy(reply_on(refused))
@@ -186,6 +200,7 @@ def test_waiters_leave_room_and_give_it_back(tight, endless, dial):
         dial(tight, head(f"GET {path}?wait=600")).close()
         assert tight.get(path).status == 200
     until(lambda: tight.get(path, wait=0.01).status == 200)
+    tight.post(f"{path}/cancel").json()
 
 
 def test_a_full_house_refuses_and_then_drops_the_slowest(tight, dial):
@@ -220,13 +235,13 @@ def test_slow_requests_do_not_pile_up(launch, dial):
     daemon.upload(TABLE)
 
 
-def test_clients_that_dawdle_are_cut_off_and_block_nobody(launch, endless, dial):
-    daemon = launch("--idle-seconds", "1", "--workers", "1")
+def test_clients_that_dawdle_are_cut_off_and_block_nobody(launch_faulty, dial):
+    daemon = launch_faulty("--idle-seconds", "2", "--workers", "1")
     model = quick_model(daemon)
     wide = b"x,y,z,note\n" + (b"0,0,0," + b"n" * 1000 + b"\n") * 16000
     reader = dial(daemon, upload_head(len(wide), f"/models/{model}/predict?keep=note") + wide)
     until(lambda: is_readable(reader))
-    job = endless(daemon)
+    job = daemon.block()
     waiter = dial(daemon, head(f"GET /jobs/{job}?wait=600"))
     dripping = {dial(daemon, start) for start in (b"GET /", head("GET /")[:-2], upload_head(10**6))}
 

@@ -20,11 +20,13 @@ typedef struct outer_fit {
     void *inner;
     uint64_t seed;
     atomic_long gpu_steps;
+    atomic_long short_steps;
 } outer_fit;
 
 typedef struct outer_task {
     outer_fit *fit;
     void *inner;
+    bool begun; /* before that, it has no state to save */
 } outer_task;
 
 static atomic_long open_fits;
@@ -44,20 +46,28 @@ bool is_ordered(const char *name) {
     return access(path, F_OK) == 0;
 }
 
-enum { ORDER_BYTES = 32 };
+enum { ORDER_BYTES = 32, STALL_MILLISECONDS = 3 };
 
-static bool take_order(uint64_t seed, bool once, long steps, char fault[ORDER_BYTES]) {
-    char path[PATH_MAX];
-    (void)snprintf(fault, ORDER_BYTES, "%" PRIu64 "%s", seed, once ? ".once" : "");
-    path_of(fault, path);
+static bool read_order(uint64_t seed, const char *suffix, char path[PATH_MAX],
+                       char text[ORDER_BYTES]) {
+    (void)snprintf(text, ORDER_BYTES, "%" PRIu64 "%s", seed, suffix);
+    path_of(text, path);
     FILE *file = fopen(path, "re");
     if (!file) {
         return false;
     }
-    bool read = fgets(fault, ORDER_BYTES, file) != NULL;
+    bool read = fgets(text, ORDER_BYTES, file) != NULL;
     (void)fclose(file);
+    return read;
+}
+
+static bool take_order(uint64_t seed, bool once, long steps, char fault[ORDER_BYTES]) {
+    char path[PATH_MAX];
+    if (!read_order(seed, once ? ".once" : "", path, fault)) {
+        return false;
+    }
     char *rest = fault + strcspn(fault, " ");
-    bool due = read && steps >= strtol(rest, NULL, 10);
+    bool due = steps >= strtol(rest, NULL, 10);
     *rest = '\0';
     return due && (!once || unlink(path) == 0);
 }
@@ -80,7 +90,7 @@ static bool obey(outer_fit *fit, ev_stream *stream, ev_error *error) {
     }
     ev_log("info", "faulty: seed %" PRIu64 " meets %s", fit->seed, fault);
     if (strcmp(fault, "hold") == 0) {
-        while (!met_fatal_fault) {
+        while (!met_fatal_fault && !is_ordered("go_on")) {
             uv_sleep(1);
         }
         return true;
@@ -92,11 +102,37 @@ static bool obey(outer_fit *fit, ev_stream *stream, ev_error *error) {
     return ok;
 }
 
+static bool stalls(outer_fit *fit, ev_step *step) {
+    char path[PATH_MAX];
+    char text[ORDER_BYTES];
+    if (!read_order(fit->seed, ".stall", path, text)) {
+        return false;
+    }
+    char *rest = NULL;
+    long steps = strtol(text, &rest, 10);
+    if (*rest && fit->method->plan(fit->inner).fraction_end <= strtod(rest, NULL)) {
+        return false;
+    }
+    uv_sleep(STALL_MILLISECONDS);
+    step->seconds = 1e-9;
+    long left = steps - fit->short_steps++;
+    if (left == 0) {
+        ev_log("info", "faulty: seed %" PRIu64 " stalls", fit->seed);
+    }
+    return left <= 0;
+}
+
 static bool task_step(void *opaque, ev_step *step, ev_error *error) {
-    const outer_task *task = opaque;
-    return (step->stream->device->kind == EV_DEVICE_CPU ||
-            (obey(task->fit, step->stream, error) && pretend_gpu_works(error))) &&
-           task->fit->method->task_step(task->inner, step, error);
+    outer_task *task = opaque;
+    if (step->stream->device->kind != EV_DEVICE_CPU &&
+        !(obey(task->fit, step->stream, error) && pretend_gpu_works(error))) {
+        return false;
+    }
+    if (stalls(task->fit, step)) {
+        return true;
+    }
+    task->begun = true;
+    return task->fit->method->task_step(task->inner, step, error);
 }
 
 static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *error) {
@@ -146,13 +182,15 @@ static void *task_open(void *opaque, size_t index, ev_bytes saved, ev_error *err
         free(task);
         return NULL;
     }
-    *task = (outer_task){fit, inner};
+    *task = (outer_task){fit, inner, saved.size > 0};
     return task;
 }
 
 static void task_save(const void *opaque, ev_buffer *out) {
     const outer_task *task = opaque;
-    task->fit->method->task_save(task->inner, out);
+    if (task->begun) {
+        task->fit->method->task_save(task->inner, out);
+    }
 }
 
 static void task_close(void *opaque) {

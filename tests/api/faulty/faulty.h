@@ -5,9 +5,14 @@
  *   pretend_gpu   use a GPU that the CPU plays, instead of the real ones
  *   no_gpu        the pretend GPU is not found
  *   no_streams    the pretend GPU is found, but cannot be opened
+ *   go_on         no step is held any longer
  *   SEED          what GPU steps of a fit with this seed meet: "FAULT", or "FAULT STEPS" to let
  *                 that many pass each time the fit is opened
  *   SEED.once     the same, for one step; the file is then removed
+ *   SEED.stall    "STEPS": on any device, the fit takes steps that are short and far apart, and
+ *                 after that many it marks time until the file is removed. So a test can interrupt
+ *                 it halfway on any machine, and a job that is only in the way costs no CPU time.
+ *                 "STEPS FRACTION" leaves alone the stages that end by that progress
  *
  * FAULT is `trap` or `stray` (a kernel that traps, or writes to an illegal address), `memory` (an
  * allocation on a full GPU), or `hold` (the step waits until another has met a fatal fault). */
