@@ -1,7 +1,8 @@
 """Polls a training job from many clients at once, on a daemon with default settings.
 
 A third of the clients keep their connection, a third reconnect for each request, and a third wait
-with ?wait=. It fails on any error, or if the daemon's memory grows after the first quarter.
+with ?wait=. It fails on any error, if the daemon's memory grows after the first quarter, or if it
+takes over 5 s to stop while they are all still at it.
 """
 
 import argparse
@@ -26,6 +27,7 @@ KINDS = ["keep-alive", "reconnecting", "waiting"]
 WAIT_SECONDS = 2
 SAMPLES = 12
 TOLERATED_GROWTH = 0.05
+SECONDS_TO_STOP = 5
 
 
 @dataclass
@@ -82,8 +84,10 @@ async def poll(address: str, job: str, kind: str, pause: float, tally: Tally) ->
         await asyncio.sleep(0 if wait and keep else random.uniform(0, 2 * pause))
 
 
-async def watch(daemon: Daemon, job: str, arguments: argparse.Namespace, tally: Tally) -> list[int]:
-    """The daemon's resident memory at even intervals, while the clients poll."""
+async def watch(daemon: Daemon, job: str, arguments: argparse.Namespace, tally: Tally) -> bool:
+    """Reports on the daemon while the clients poll, stops it, and says whether all was well."""
+    before = daemon.get(f"/jobs/{job}", wait=2).json()["progress"]["fraction"]
+    print(f"MiB with no clients: {daemon.memory() >> 20}")
     clients = [
         asyncio.create_task(poll(daemon.address, job, KINDS[i % 3], arguments.pause, tally))
         for i in range(arguments.clients)
@@ -92,32 +96,35 @@ async def watch(daemon: Daemon, job: str, arguments: argparse.Namespace, tally: 
     for _ in range(SAMPLES):
         await asyncio.sleep(arguments.seconds / SAMPLES)
         memory.append(daemon.memory())
+    after = daemon.job(job)["progress"]["fraction"]
+    print("MiB while they poll:", *(size >> 20 for size in memory))
+    print(f"The job went from {before:.2%} to {after:.2%}")
+    for kind, delays in tally.delays.items():
+        cuts = statistics.quantiles(delays, n=100)
+        print(f"{kind}: {len(delays)} replies, late by {cuts[49]:.1f} ms (p99 {cuts[98]:.1f} ms)")
+    errors = dict(tally.errors)
+    print(f"Errors: {errors or 'none'}")
+
+    signalled = time.perf_counter()
+    await asyncio.to_thread(daemon.stop)
+    stopping = time.perf_counter() - signalled
+    print(f"SIGTERM ended the daemon in {stopping:.2f} s")
     for client in clients:
         if not client.cancel():
             client.result()
-    return memory
+    growth = max(memory[-SAMPLES // 4 :]) / max(memory[: SAMPLES // 4]) - 1
+    flat = growth <= TOLERATED_GROWTH
+    return not errors and flat and after > before and stopping <= SECONDS_TO_STOP
 
 
 def main() -> int:
     arguments = parse_arguments()
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    tally = Tally()
     with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
         dataset = daemon.upload(noisy_table(20000))
         job = daemon.submit(dataset=dataset, target="class", params=ENDLESS)
-        before = daemon.get(f"/jobs/{job}", wait=2).json()["progress"]["fraction"]
-        print(f"MiB with no clients: {daemon.memory() >> 20}")
-        memory = asyncio.run(watch(daemon, job, arguments, tally))
-        after = daemon.job(job)["progress"]["fraction"]
-    print("MiB while they poll:", *(size >> 20 for size in memory))
-    print(f"The job went from {before:.2%} to {after:.2%}")
-    for kind, delays in tally.delays.items():
-        cuts = statistics.quantiles(delays, n=100)
-        print(f"{kind}: {len(delays)} replies, late by {cuts[49]:.1f} ms (p99 {cuts[98]:.1f} ms)")
-    print(f"Errors: {dict(tally.errors) or 'none'}")
-    growth = max(memory[-SAMPLES // 4 :]) / max(memory[: SAMPLES // 4]) - 1
-    return 1 if tally.errors or growth > TOLERATED_GROWTH or after <= before else 0
+        return 0 if asyncio.run(watch(daemon, job, arguments, Tally())) else 1
 
 
 if __name__ == "__main__":
