@@ -123,12 +123,23 @@ static ev_stage plan(const void *state) {
     return models_of(f) ? (ev_stage){0, 1, 1, 0} : (ev_stage){f->model_count, search_share, 1, 0};
 }
 
+/* A shared search scores each program in every member. */
+static bool credit_members(const fit *f, const ev_work *work, ev_error *error) {
+    bool ok = true;
+    for (size_t i = 0; ok && i < json_array_size(members_of(f)); i++) {
+        ok = ev_json_set(json_array_get(members_of(f), i), "evaluations",
+                         json_integer((json_int_t)work->counts[EV_WORK_EVALUATIONS]), error);
+    }
+    return ok;
+}
+
 static bool end_searches(fit *f, ev_error *error) {
     ev_work work = f->shared ? f->shared->work : (ev_work){0};
     ev_shared_search_close(f->shared);
     f->shared = NULL;
     ev_coded_release_search_rows(&f->problem);
-    return ev_json_set(f->state, "work", json_object(), error) &&
+    return (!f->problem.shared || credit_members(f, &work, error)) &&
+           ev_json_set(f->state, "work", json_object(), error) &&
            ev_work_write(&work, json_object_get(f->state, "work"), error);
 }
 
@@ -187,7 +198,9 @@ static json_t *make_stats(const fit *f, ev_error *error) {
     for (size_t i = 0; i < f->problem.code.members; i++) {
         const json_t *member = json_array_get(members_of(f), i);
         generations += (uint64_t)json_integer_value(json_object_get(member, "generations"));
-        ev_work_add_json(&work, member);
+        if (!f->problem.shared) {
+            ev_work_add_json(&work, member);
+        }
     }
     json_t *stats = json_pack("{ss sI sI sI}", "search", f->problem.shared ? "shared" : "separate",
                               "members", (json_int_t)f->problem.code.members, "members_kept",
