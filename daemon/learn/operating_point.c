@@ -59,12 +59,21 @@ static bool check_pair_of_costs(const json_t *point, ev_error *error) {
            EV_FAIL_FIELD(error, "cost_fp", "cost_fp and cost_fn cannot both be zero");
 }
 
+/* Clients fold "." and ".." out of a URL, so deleting a point named ".." would delete its model. */
+static bool check_name(const char *name, ev_error *error) {
+    if (strlen(name) > MAX_NAME_BYTES) {
+        return EV_FAIL_FIELD(error, "name", "name must be at most %d bytes", MAX_NAME_BYTES);
+    }
+    return (strcmp(name, ".") != 0 && strcmp(name, "..") != 0) ||
+           EV_FAIL_FIELD(error, "name", "name cannot be \"%s\", which no URL can address", name);
+}
+
 static bool check_combination(const ev_signature *signature, const json_t *point, ev_error *error) {
     bool by_cost = ev_member(point, "cost_fp") || ev_member(point, "cost_fn");
     int ways = by_cost + !!ev_member(point, "max_fpr") + !!ev_member(point, "min_tpr") +
                !!ev_member(point, "costs");
-    if (strlen(ev_member_text(point, "name")) > MAX_NAME_BYTES) {
-        return EV_FAIL_FIELD(error, "name", "name must be at most %d bytes", MAX_NAME_BYTES);
+    if (!check_name(ev_member_text(point, "name"), error)) {
+        return false;
     }
     if (ways != 1) {
         return EV_FAIL(error, EV_ERR_INVALID,
