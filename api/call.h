@@ -264,6 +264,11 @@ struct MHD_Response *ev_download_text(const ev_call *call, ev_buffer *text, bool
 struct MHD_Response *ev_download_mapped(const ev_call *call, ev_bytes file, ev_bytes text,
                                         ev_error *error);
 
+/* accept.c */
+
+/* Whether the header, which may be NULL, asks for the media type `type` rather than `usual`. */
+bool ev_accept_prefers(const char *accept, const char *type, const char *usual);
+
 /* spreadsheet.c */
 
 /* Moves a cell of CSV and its separator to `out`, such that a spreadsheet takes it for no formula.

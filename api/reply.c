@@ -116,9 +116,8 @@ bool ev_reply_format(ev_call *call, ev_format *format, ev_error *error) {
     enum { SPREADSHEET = EV_FORMAT_CSV + 1 };
     static const char *const names[] = {
         [EV_FORMAT_JSON] = "json", [EV_FORMAT_CSV] = "csv", [SPREADSHEET] = "spreadsheet", NULL};
-    const char *csv = call->accept ? strcasestr(call->accept, "text/csv") : NULL;
-    const char *json = call->accept ? strcasestr(call->accept, "application/json") : NULL;
-    size_t chosen = csv && (!json || csv < json) ? EV_FORMAT_CSV : EV_FORMAT_JSON;
+    bool csv = ev_accept_prefers(call->accept, "text/csv", "application/json");
+    size_t chosen = csv ? EV_FORMAT_CSV : EV_FORMAT_JSON;
     bool ok = ev_query_choice(call, "format", names, &chosen, error);
     call->for_spreadsheet = chosen == SPREADSHEET;
     *format = chosen == EV_FORMAT_CSV || call->for_spreadsheet ? EV_FORMAT_CSV : EV_FORMAT_JSON;

@@ -91,20 +91,59 @@ static bool take_segment(char *start, const char **segment, ev_error *error) {
     return ev_url_decode(start, error);
 }
 
+/* Moves both past the segments in which they agree. */
+static void skip_agreement(const char **pattern, const char **url) {
+    while (**pattern == '/' && **url == '/') {
+        size_t wanted = 1 + strcspn(*pattern + 1, "/");
+        size_t given = 1 + strcspn(*url + 1, "/");
+        bool same = wanted == given && memcmp(*pattern, *url, given) == 0;
+        if (given == 1 || !(same || (*pattern)[1] == '*')) {
+            return;
+        }
+        *pattern += wanted;
+        *url += given;
+    }
+}
+
+enum { SEGMENT_BYTES = 64 };
+
+static void copy_segment(const char *slash, char segment[SEGMENT_BYTES]) {
+    const char *start = slash + (*slash == '/');
+    (void)snprintf(segment, SEGMENT_BYTES, "%.*s", (int)strcspn(start, "/"), start);
+}
+
+/* The hint is about the first segment at which the URL leaves every route. */
 static bool no_route(const char *url, ev_error *error) {
-    const char *paths[EV_COUNT_OF(routes)];
+    char segments[EV_COUNT_OF(routes)][SEGMENT_BYTES];
+    const char *names[EV_COUNT_OF(routes)];
+    size_t count = 0;
+    const char *farthest = url;
     for (size_t i = 0; i < EV_COUNT_OF(routes); i++) {
-        paths[i] = routes[i].path;
+        const char *pattern = routes[i].path;
+        const char *rest = url;
+        skip_agreement(&pattern, &rest);
+        if (rest > farthest) {
+            farthest = rest;
+            count = 0;
+        }
+        char *name = segments[count];
+        copy_segment(pattern, name);
+        bool offered = rest == farthest && name[0] && name[0] != '*';
+        for (size_t earlier = 0; offered && earlier < count; earlier++) {
+            offered = strcmp(names[earlier], name) != 0;
+        }
+        if (offered) {
+            names[count++] = name;
+        }
     }
-    const char *nearest = ev_nearest_name(url, paths, EV_COUNT_OF(paths));
     ev_error_set(error, EV_ERR_NOT_FOUND, "there is no route %s", url);
-    if (nearest) {
-        ev_error_hint(error, "did you mean %s?", nearest);
-    } else {
-        ev_error_hint(
-            error,
-            "the routes start with /datasets, /jobs, /models, /aliases, /learners and /devices");
+    if (count == 0) {
+        ev_error_hint(error, "/openapi.json lists the routes");
+        return false;
     }
+    char stray[SEGMENT_BYTES];
+    copy_segment(farthest, stray);
+    ev_hint_names(error, stray, names, count);
     return false;
 }
 

@@ -33,8 +33,9 @@ static bool take_rows(json_t *body, submission *job, ev_error *error) {
 static bool read_json(const ev_call *call, submission *job, ev_error *error) {
     json_t *body = ev_body_json(call, error);
     if (!body) {
-        ev_error_hint(error, "send a table as a form, with -F data=@table.csv -F target=COLUMN, or "
-                             "POST it to /datasets first");
+        ev_error_hint(error,
+                      "if the body is a table, add ?target=COLUMN to the URL, or send it as a "
+                      "form with -F data=@table.csv -F target=COLUMN");
     }
     bool ok = body && take_rows(body, job, error) && ev_fields_merge(job->given, body, error);
     json_decref(body);

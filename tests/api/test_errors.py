@@ -94,8 +94,29 @@ def test_unknown_ids(daemon, name):
         daemon.post("/" + path.replace("*", name), {}).error(404, "not_found")
 
 
-def test_unknown_routes_and_methods(daemon):
-    assert "/datasets" in daemon.get("/dataset").error(404, "not_found")["hint"]
+@pytest.mark.parametrize(
+    ("path", "hint"),
+    [
+        ("/dataset", 'did you mean "datasets"?'),
+        ("/model/m_9695866bfe5a1f59bfaa4859", 'did you mean "models"?'),
+        ("/models/m_9695866bfe5a1f59bfaa4859/rocs", 'did you mean "roc"?'),
+        ("/models/churn/predictions/", 'did you mean "predict"?'),
+        ("/jobs/any/log", "choose from: events, cancel, predictions"),
+        ("/jobs/any/cancel/now", "/openapi.json lists the routes"),
+        ("/jobs//cancel", "/openapi.json lists the routes"),
+        ("/" + "x" * 5000, "choose from: datasets, jobs, models, "),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_an_unknown_route_gets_a_hint_for_the_segment_that_is_wrong(daemon, path, hint):
+    assert daemon.get(path).error(404, "not_found")["hint"].startswith(hint)
+
+
+def test_a_table_without_a_target_is_told_to_name_one(daemon):
+    assert "?target=" in daemon.post("/jobs", TABLE).error(400, "malformed_request")["hint"]
+
+
+def test_unknown_methods(daemon):
     reply = daemon.request("PUT", "/jobs", b"{}")
     reply.error(405, "method_not_allowed")
     assert reply.headers["Allow"] == "POST, GET"

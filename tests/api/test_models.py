@@ -132,6 +132,39 @@ def test_subproblems_have_curves(daemon, model, noisy):
         assert [each["positive"] for each in curves] == [each["positive"] for each in members]
 
 
+@pytest.mark.parametrize("search", ["shared", "separate"])
+def test_subproblems_count_the_programs_scored_in_them(daemon, noisy, search):
+    job = daemon.train(dataset=noisy, target="class", params=QUICK["ecoc"] | {"search": search})
+    members = daemon.get(f"/models/{job['result']['model']}").json()["summary"]["subproblems"]
+    counts = [member["evaluations"] for member in members]
+    total = job["stats"]["evaluations"]
+    assert counts == [total] * 3 if search == "shared" else sum(counts) == total
+    assert 100 <= total <= 3 * 100 * 11
+
+
+def test_accept_chooses_the_format(daemon, noisy):
+    job = daemon.train(dataset=noisy, target="class", params=QUICK["ova"])
+    path = f"/models/{job['result']['model']}/predict"
+    for_csv = ["text/csv", "TEXT/CSV; charset=utf-8", "text/*", "*/*, text/csv"]
+    for_csv += ["text/csv, application/json", "application/json; Q=0.5, text/csv;q=0.6"]
+    for_json = ["", "*/*", "text/csv;q=0", "text/csv;q=0.5, */*", "application/json, text/csv"]
+    for_json += ["text/*, text/csv;q=0", "text/csvx", "image/png", ";,;q=,", "text/csv;q=nan"]
+    for_json += ["text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"]
+    for accept in for_csv + for_json:
+        reply = daemon.post(path, {"rows": NEW[:1]}, headers={"Accept": accept})
+        expected = "text/csv" if accept in for_csv else "application/json"
+        assert (reply.status, reply.headers.get_content_type()) == (200, expected), accept
+
+
+@pytest.mark.parametrize("name", [".", ".."])
+def test_a_point_cannot_have_a_name_that_urls_fold_away(daemon, noisy, model, name):
+    point = {"name": name, "positive": "low", "max_fpr": 0.1}
+    reply = daemon.post(f"{model}/operating-points", point)
+    assert reply.error(422, "invalid_parameter")["field"] == "name"
+    reply = daemon.post("/jobs", {"dataset": noisy, "target": "class", "operating_points": [point]})
+    assert reply.error(422, "invalid_parameter")["field"] == "operating_points[0].name"
+
+
 def test_an_operating_point_decides(daemon, model):
     name = 'rare/"alarms" 100% é'
     body = {"name": name, "positive": "middle", "max_fpr": 0.05}
