@@ -4,6 +4,8 @@ Run it once for each release: python3 tests/api/record_release.py
 It writes releases/VERSION.tgz. The file of a version that has been published must never change.
 """
 
+import datetime
+import gzip
 import json
 import random
 import tarfile
@@ -12,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from harness import Daemon, Json, until
-from tables import ENDLESS, to_csv
+from table_files import to_arff, to_json_lines, to_libsvm, to_xlsx, to_zstd
+from tables import ENDLESS, bands, to_csv
 
 BOOSTED = {"strategy": "boosted", "max_terms": 12}
 ECOC = {"strategy": "ecoc", "population": 100, "generations": 10}
@@ -45,6 +48,33 @@ def table() -> bytes:
     return bytes(to_csv(rows, ";"))
 
 
+def saved_tables() -> list[bytes]:
+    """A table in each format, with as many guesses in it as the format allows."""
+    rows = bands(60, seed=2, noise=0.2)
+    plain = [{"label": int(row["class"] == "high"), "f1": row["x"], "f2": row["y"]} for row in rows]
+    gaps = {3: "#DIV/0!", 7: "n.a.", 11: "NULL"}
+    spelled = [
+        {
+            "label": row["label"],
+            "day": f"{datetime.date(2024, 1, 1) + datetime.timedelta(90 * row['f1']):%m/%d/%y}",
+            "pay": f"{5000 * row['f2']:,.2f} €".translate(str.maketrans(",.", ".,")),
+            "share": gaps.get(index, f"{row['f1'] + row['f2']:.0%}"),
+            "kind": ["unknown", "None", "NA", "-"][index % 2 + 2 * row["label"]],
+        }
+        for index, row in enumerate(plain)
+    ]
+    halves = [to_csv(part, ";").decode() for part in (spelled[:30], spelled[30:])]
+    sheet = f"Sales;;;;\r\n\r\n{halves[0]};;;;\r\n# checked\r\n{halves[1]}Total;;12;;\r\n"
+    return [
+        gzip.compress(sheet.encode("cp1252"), mtime=0),
+        to_csv(plain, " ").decode().encode("utf-16"),
+        to_zstd(to_json_lines(spelled)),
+        to_xlsx(spelled),
+        to_arff(plain),
+        to_libsvm(plain),
+    ]
+
+
 def record(daemon: Daemon) -> Json:
     calls = []
 
@@ -74,6 +104,12 @@ def record(daemon: Daemon) -> Json:
     job = daemon.train(kind="predict", model=model, rows=NEW_ROWS)
     call(f"/jobs/{job['id']}/predictions")
     call(f"/datasets/{dataset}")
+
+    # Curves on a dataset read it again, so they change if a later version reads it differently.
+    for saved in saved_tables():
+        stored = daemon.upload(saved)
+        model = daemon.train(dataset=stored, target="label", params=BOOSTED)["result"]["model"]
+        call(f"/models/{model}/roc?dataset={stored}")
 
     unfinished = daemon.submit(**classify, params=ENDLESS, time_limit=1)
     until(lambda: daemon.job(unfinished)["progress"]["fraction"] > 0)
