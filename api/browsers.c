@@ -171,8 +171,8 @@ bool ev_reply_add_safety(ev_call *call, ev_error *error) {
     }
     return !call->allowed_origin ||
            (ev_reply_header(call, "Access-Control-Allow-Origin", call->allowed_origin, error) &&
-            ev_reply_header(
-                call, "Access-Control-Expose-Headers",
-                "Location, Retry-After, WWW-Authenticate, Allow, Content-Disposition, Evolvd-Model",
-                error));
+            ev_reply_header(call, "Access-Control-Expose-Headers",
+                            "Location, Retry-After, WWW-Authenticate, Allow, Content-Disposition, "
+                            "Evolvd-Model, Evolvd-Warnings",
+                            error));
 }

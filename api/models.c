@@ -35,6 +35,22 @@ static json_t *read_options(const ev_call *call, ev_form *form, ev_buffer *rows,
     return ev_json_if(options && ev_call_default_point(call, options, error), options);
 }
 
+/* Each code once. The messages quote the user's cells, and so stay out of headers. */
+static bool name_warnings(ev_call *call, const json_t *warnings, ev_error *error) {
+    ev_buffer codes = {0};
+    for (size_t i = 0; !codes.failed && i < json_array_size(warnings); i++) {
+        const char *code = ev_member_text(json_array_get(warnings, i), "code");
+        if (i == 0 || !strstr(codes.data, code)) {
+            ev_buffer_printf(&codes, "%s%s", i > 0 ? ", " : "", code);
+        }
+    }
+    bool ok = json_array_size(warnings) == 0 ||
+              (ev_buffer_check(&codes, error) &&
+               ev_reply_header(call, "Evolvd-Warnings", codes.data, error));
+    ev_buffer_free(&codes);
+    return ok;
+}
+
 static bool predict_with(ev_call *call, const ev_model *model, ev_format format, ev_error *error) {
     ev_form form;
     json_t *overrides = ev_form_read_table(call, &form, error)
@@ -47,10 +63,13 @@ static bool predict_with(ev_call *call, const ev_model *model, ev_format format,
                         .overrides = overrides,
                         .max_expanded_bytes = call->api->settings.max_expanded_bytes};
     ev_buffer text = {0};
-    bool ok = point &&
+    json_t *warnings = point ? ev_json_checked(json_array(), error) : NULL;
+    bool ok = warnings &&
               ev_predict(model, &source, options, json_is_null(point) ? NULL : point, format, &text,
-                         error) &&
-              ev_reply_text(call, MHD_HTTP_OK, format, &text, error);
+                         warnings, error) &&
+              ev_reply_text(call, MHD_HTTP_OK, format, &text, error) &&
+              name_warnings(call, warnings, error);
+    json_decref(warnings);
     ev_buffer_free(&text);
     ev_buffer_free(&rows);
     json_decref(point);

@@ -220,7 +220,8 @@ void ev_prediction_free(ev_prediction *prediction) {
 }
 
 bool ev_predict(const ev_model *model, const ev_source *source, const json_t *options,
-                const json_t *operating_point, ev_format format, ev_buffer *out, ev_error *error) {
+                const json_t *operating_point, ev_format format, ev_buffer *out, json_t *warnings,
+                ev_error *error) {
     ev_prediction *prediction = ev_prediction_open(model, source, options, operating_point, error);
     bool ok = prediction != NULL;
     for (ev_step step = {.seconds = 1}; ok && !step.done;) {
@@ -234,6 +235,9 @@ bool ev_predict(const ev_model *model, const ev_source *source, const json_t *op
             ev_error_hint(error, "post a job of kind \"predict\", whose answer is streamed");
         }
     }
+    ok = ok && (!warnings ||
+                json_array_extend(warnings, json_object_get(prediction->result, "warnings")) == 0 ||
+                EV_OUT_OF_MEMORY(error));
     ev_prediction_free(prediction);
     return ok;
 }

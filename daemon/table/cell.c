@@ -68,6 +68,15 @@ bool ev_cell_is_any_case(ev_cell cell, const char *text) {
     return strlen(text) == cell.size && strncasecmp(cell.text, text, cell.size) == 0;
 }
 
+bool ev_is_wanted(const ev_read_options *options, ev_cell name) {
+    for (size_t i = 0; options->wanted && i < options->wanted_count; i++) {
+        if (ev_cell_is(name, options->wanted[i].field->name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void ev_cell_append(ev_cell cell, ev_buffer *out) {
     const char *at = cell.text;
     const char *end = at + cell.size;

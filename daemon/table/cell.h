@@ -20,6 +20,7 @@ typedef struct ev_notation {
     char decimal;
     ev_evidence evidence;     /* for the decimal mark; a column may differ unless it is given */
     ev_date_order date_order; /* if it is given */
+    bool commas_separate;     /* which speaks against decimal commas, though it proves nothing */
     bool first_rules;         /* the table was stored by version 0.1, and is read as it was then */
     const json_t *missing; /* the user's spellings of a missing cell, or NULL for the usual ones */
 } ev_notation;
@@ -38,6 +39,9 @@ ev_cell ev_cell_trimmed(ev_cell cell);
 ev_cell ev_cell_content(ev_cell cell);
 bool ev_cell_is(ev_cell cell, const char *text);
 bool ev_cell_is_any_case(ev_cell cell, const char *text);
+
+/* Whether a column of this name is among the wanted ones. */
+bool ev_is_wanted(const ev_read_options *options, ev_cell name);
 
 /* Appends the text with its quotes undoubled. */
 void ev_cell_append(ev_cell cell, ev_buffer *out);

@@ -146,8 +146,11 @@ static bool take_time(ev_cursor *in, double *seconds) {
     return valid;
 }
 
+/* As in POSIX, 69 is 1969 and 68 is 2068. Excel turns at 30. */
+enum { PIVOT = 69, EXCEL_PIVOT = 30 };
+
 static bool count_days(part year_part, part month_part, part day_part, double *days) {
-    enum { PIVOT = 69, DAYS_TO_1970 = 719162 }; /* as in POSIX, 69 is 1969 and 68 is 2068 */
+    enum { DAYS_TO_1970 = 719162 };
     static const int before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
     int year = year_part.value;
     int month = month_part.value;
@@ -220,6 +223,9 @@ bool ev_parse_date(ev_cell cell, ev_date *date) {
         if (count_days(parts[place[0]], parts[place[1]], parts[place[2]], &days)) {
             date->orders |= EV_ORDER_BIT(order);
             date->days[order] = days + seconds / 86400;
+            part year = parts[place[0]];
+            bool disputed = year.digits == 2 && year.value >= EXCEL_PIVOT && year.value < PIVOT;
+            date->disputed |= disputed ? EV_ORDER_BIT(order) : 0;
         }
     }
     date->evident = shown != EV_ORDER_UNKNOWN;

@@ -10,6 +10,7 @@
 typedef struct ev_date {
     unsigned orders;         /* a bit for each in which the cell is a date */
     double days[EV_YMD + 1]; /* by order */
+    unsigned disputed;       /* a bit for each in which spreadsheets take another century */
     bool evident;            /* it shows its own order, so all of `days` are the same */
     bool dotted;             /* as in 01.02.2024, which is written day first everywhere */
 } ev_date;

@@ -19,23 +19,6 @@ typedef struct reader {
     ev_cell *cells;     /* the first record */
 } reader;
 
-static const char *delimiter_name(char delimiter) {
-    switch (delimiter) {
-    case ',':
-        return "commas";
-    case ';':
-        return "semicolons";
-    case '\t':
-        return "tabs";
-    case '|':
-        return "pipes";
-    case ' ':
-        return "spaces";
-    default:
-        return "the given delimiter";
-    }
-}
-
 static size_t current_line(const reader *in) {
     return ev_text_line(in->text, in->scanner.record);
 }
@@ -62,8 +45,8 @@ static void report_quote(const reader *in, ev_scan_result result, size_t index, 
                                                   : "has an unclosed quote, or text after one");
     ev_error_hint(error,
                   "write a quote inside a quoted cell as two quotes; if cells are not separated "
-                  "by %s, set delimiter",
-                  delimiter_name(in->scanner.delimiter));
+                  "by %ss, set delimiter",
+                  ev_delimiter_name(in->scanner.delimiter));
     name_column(in, index, error);
 }
 
@@ -71,9 +54,13 @@ static void report_ragged(const reader *in, size_t count, ev_error *error) {
     ev_error_set(error, EV_ERR_BAD_TABLE, "line %zu has %zu cell%s, but the table starts with %zu",
                  current_line(in), count, count == 1 ? "" : "s", in->width);
     ev_error_hint(error,
-                  "cells were split at %s: quote those that hold one, or set delimiter; to leave "
+                  "cells were split at %ss: quote those that hold one, or set delimiter; to leave "
                   "out titles, notes or comments, set skip, skip_last or comment",
-                  delimiter_name(in->scanner.delimiter));
+                  ev_delimiter_name(in->scanner.delimiter));
+    if (in->width == 1 && in->scanner.delimiter == ',') {
+        ev_error_hint(error, "for one column with commas in it, set delimiter=semicolon; to leave "
+                             "out titles, notes or comments, set skip, skip_last or comment");
+    }
     name_column(in, count, error);
 }
 
@@ -176,7 +163,8 @@ static bool name_columns(reader *in, ev_error *error) {
         in->cells[i] = ev_cell_of("");
     }
     return ev_header_name(in->cells, in->width, dialect->notation.first_rules, &in->rows.names,
-                          error);
+                          error) &&
+           ev_header_check_wanted(in->cells, &in->rows.names, in->options, error);
 }
 
 /* Moves `first` to the rows. */
@@ -206,7 +194,33 @@ static bool warn_of_one_column(const reader *in, ev_error *error) {
     return in->width > 1 || in->options->wanted || ev_override_text(in->options, "delimiter") ||
            ev_warn(in->options->warnings, error, "one_column", NULL,
                    "the table has one column; if its cells are separated by something other than "
-                   "commas, semicolons, tabs or pipes, set delimiter, as in delimiter=space");
+                   "commas, semicolons, tabs, pipes or spaces, set delimiter, as in delimiter=:");
+}
+
+static bool warn_of_joined(const reader *in, ev_error *error) {
+    return !in->skipped.joined ||
+           ev_warn(in->options->warnings, error, "rows_joined", NULL,
+                   "a quote on line %zu makes one cell of several lines that look like rows; if "
+                   "they are rows, remove the quote or write it as \"\"\"\"",
+                   ev_text_line(in->text, in->skipped.joined));
+}
+
+/* With one column, a spreadsheet saves an empty cell as a blank line. */
+static bool warn_of_blank_line(const reader *in, ev_error *error) {
+    if (in->width > 1 || !in->options->keep_empty_rows) {
+        return true;
+    }
+    ev_scanner rows = in->first;
+    for (const char *before = rows.at; ev_skip_record(&rows) == EV_SCAN_RECORD; before = rows.at) {
+        const char *next = ev_after_lines(before, rows.end, 1);
+        if (ev_find_line_end(next, rows.end) < rows.record) {
+            return ev_warn(in->options->warnings, error, "lines_skipped", NULL,
+                           "line %zu is blank and was skipped, so later predictions come earlier "
+                           "than their lines; write a missing cell as \"\"",
+                           ev_text_line(in->text, next));
+        }
+    }
+    return true;
 }
 
 static bool open_rows(reader *in, ev_error *error) {
@@ -215,9 +229,11 @@ static bool open_rows(reader *in, ev_error *error) {
         return false;
     }
     in->rows.notation = in->dialect.notation;
+    in->rows.notation.commas_separate = in->dialect.delimiter == ',' && in->width > 1;
     find_rows(in);
     return warn_of_one_column(in, error) &&
            ev_cut_pieces(in->first, ev_piece_bytes(in->options), &in->rows, &in->skipped, error) &&
+           warn_of_joined(in, error) && warn_of_blank_line(in, error) &&
            ev_dialect_report(&in->dialect, &in->skipped, in->options, error);
 }
 

@@ -16,6 +16,23 @@ static const char *const evidence_names[] = {[EV_NO_EVIDENCE] = "none",
                                              [EV_CLEAR] = "clear",
                                              [EV_GIVEN] = "given"};
 
+const char *ev_delimiter_name(char delimiter) {
+    switch (delimiter) {
+    case ',':
+        return "comma";
+    case ';':
+        return "semicolon";
+    case '\t':
+        return "tab";
+    case '|':
+        return "pipe";
+    case ' ':
+        return "space";
+    default:
+        return "delimiter";
+    }
+}
+
 static char mark_of(const json_t *object, const char *key) {
     const char *text = ev_member_text(object, key);
     return (char)(text && strlen(text) == 1 ? text[0] : 0);
@@ -113,6 +130,17 @@ static bool warn_of_skipped(const settling *job, const char *at, const char *whe
                    where, EV_EXCERPT(shown), ev_text_line(job->text, line.record), override);
 }
 
+static bool warn_of_rival(const settling *job, const ev_layout *layout, ev_error *error) {
+    const char *chosen = ev_delimiter_name(layout->delimiter);
+    const char *rival = ev_delimiter_name(layout->rival);
+    /* Wanted columns are found by name under one of the two only. */
+    return !layout->rival || job->options->wanted ||
+           ev_warn(job->options->warnings, error, "delimiter_guessed", NULL,
+                   "the lines were split at %ss, but %ss split them as evenly; set delimiter=%s to "
+                   "confirm that, or delimiter=%s",
+                   chosen, rival, chosen, rival);
+}
+
 static bool guess_top(const settling *job, char delimiter, ev_layout *layout, ev_error *error) {
     ev_dialect *dialect = job->dialect;
     ev_scanner *table = job->table;
@@ -122,7 +150,7 @@ static bool guess_top(const settling *job, char delimiter, ev_layout *layout, ev
                                  .comment = dialect->comment,
                                  .comment_given = given(job, "comment") != NULL,
                                  .options = job->options};
-    if (!ev_guess_layout(*table, &request, layout, error)) {
+    if (!ev_guess_layout(*table, &request, layout, error) || !warn_of_rival(job, layout, error)) {
         return false;
     }
     table->delimiter = dialect->delimiter = layout->delimiter;

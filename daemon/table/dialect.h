@@ -25,6 +25,9 @@ typedef struct ev_dialect {
 bool ev_dialect_settle(const ev_text *text, const ev_read_options *options, ev_dialect *dialect,
                        ev_scanner *table, ev_error *error);
 
+/* "comma", "tab" and so on, as the override takes them; for another mark, "delimiter". */
+const char *ev_delimiter_name(char delimiter);
+
 /* Adds the dialect's members to `options->dialect`, if there is one. */
 bool ev_dialect_report(const ev_dialect *dialect, const ev_skipped *skipped,
                        const ev_read_options *options, ev_error *error);

@@ -117,6 +117,24 @@ static bool warn_of_short_year(const ev_numerals *column, const char *name, json
     return ev_warn_of(warnings, "date_order_guessed", &doubt, false, error);
 }
 
+static bool warn_of_century(const ev_numerals *column, const char *name, json_t *warnings,
+                            ev_error *error) {
+    const ev_example *cell = &column->century;
+    if (!cell->row) {
+        return true;
+    }
+    ev_error doubt;
+    ev_error_set(&doubt, EV_ERR_BAD_TABLE,
+                 "\"%s\" in row %zu of column \"%s\" was read as a date from 2030 to 2068",
+                 cell->text, cell->row, name);
+    ev_error_hint(&doubt,
+                  "write years with four digits, or set types=%s:category if these are "
+                  "not dates",
+                  name);
+    ev_error_place(&doubt, name, cell->row);
+    return ev_warn_of(warnings, "century_guessed", &doubt, false, error);
+}
+
 static bool warn_of_decimal(const ev_numerals *column, const ev_notation *table, const char *name,
                             json_t *warnings, ev_error *error) {
     char decimal = column->notation.decimal;
@@ -162,7 +180,8 @@ static bool warn_of_units(const ev_numerals *column, const char *name, json_t *w
 
 bool ev_warn_of_numerals(const ev_numerals *column, const ev_notation *table, const char *name,
                          json_t *warnings, ev_error *error) {
-    return column->style.date ? warn_of_short_year(column, name, warnings, error)
+    return column->style.date ? warn_of_short_year(column, name, warnings, error) &&
+                                    warn_of_century(column, name, warnings, error)
                               : warn_of_decimal(column, table, name, warnings, error) &&
                                     warn_of_units(column, name, warnings, error);
 }

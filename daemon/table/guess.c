@@ -25,15 +25,13 @@ static size_t count_even_records(ev_scanner scanner) {
 }
 
 char ev_guess_first_delimiter(ev_scanner scanner) {
-    /* A comma loses ties, because it is the likeliest to be inside cells, as in 1,5;2,5. */
-    static const char candidates[] = {'\t', ';', '|', ','};
     char best = ',';
     size_t most = 0;
-    for (size_t i = 0; i < sizeof candidates; i++) {
-        scanner.delimiter = candidates[i];
+    for (const char *candidate = EV_DELIMITERS; *candidate; candidate++) {
+        scanner.delimiter = *candidate;
         size_t even = count_even_records(scanner);
         if (even > most) {
-            best = candidates[i];
+            best = *candidate;
             most = even;
         }
     }
@@ -94,7 +92,20 @@ static bool may_have_commas_in_cells(ev_scanner scanner) {
 
 typedef struct mark_tallies {
     mark_tally commas, points;
+    uint64_t whole, padded; /* a bit for each of the first columns; see note_grouping */
 } mark_tallies;
+
+/* A program that writes 12.500 for twelve and a half does not write 999 beside it, but 999.000. */
+static void note_grouping(ev_cell cell, size_t column, mark_tallies *found) {
+    ev_amount amount;
+    if (column >= 64 || !ev_parse_amount(cell, '.', &amount) || amount.grouped) {
+        return;
+    }
+    const char *point = memchr(cell.text, '.', cell.size);
+    bool padded = point && amount.ambiguous && point[3] == '0';
+    found->whole |= (uint64_t)(!amount.marked && amount.value != 0) << column;
+    found->padded |= (uint64_t)padded << column;
+}
 
 static mark_tallies tally_marks(ev_scanner scanner, ev_cell *cells, size_t width,
                                 bool first_rules) {
@@ -102,6 +113,7 @@ static mark_tallies tally_marks(ev_scanner scanner, ev_cell *cells, size_t width
     bool commas = scanner.delimiter == ';' || may_have_commas_in_cells(scanner);
     mark_tallies found = {0};
     size_t count = 0;
+    size_t records = 0;
     /* Where decimal commas are usual, records of whole numbers do not use up the sample. */
     for (size_t sampled = 0; sampled < (commas ? VALUE_SAMPLE : DELIMITER_SAMPLE) &&
                              (commas || found.points.certain == 0) &&
@@ -114,8 +126,13 @@ static mark_tallies tally_marks(ev_scanner scanner, ev_cell *cells, size_t width
                 ((commas && tally(cell, ',', &found.commas)) || tally(cell, '.', &found.points))) {
                 telling = true;
             }
+            if (!first_rules && records < DELIMITER_SAMPLE &&
+                found.points.certain + found.commas.certain == 0) {
+                note_grouping(cell, i, &found);
+            }
         }
         sampled += telling;
+        records++;
     }
     return found;
 }
@@ -131,7 +148,8 @@ ev_cell ev_guess_decimal(ev_scanner scanner, ev_cell *cells, size_t width, ev_no
     notation->decimal = comma ? ',' : '.';
     if ((commas.certain > 0) != (points.certain > 0)) {
         notation->evidence = EV_CLEAR;
-    } else if (commas.certain > 0 || (semicolons && commas.doubtful + points.doubtful > 0)) {
+    } else if (commas.certain > 0 || (semicolons && commas.doubtful + points.doubtful > 0) ||
+               (found.whole & found.padded)) {
         notation->evidence = EV_DOUBTFUL;
     }
     return comma && scanner.delimiter == ',' ? commas.example : (ev_cell){0};
@@ -163,6 +181,7 @@ static ev_header_guess judge_tops(const column_top *tops, size_t width,
     size_t recurring_words = 0;
     size_t words_over_numbers = 0;
     size_t numbers = 0;
+    size_t gaps = 0;      /* such as "?" above numbers */
     bool counting = true; /* the numbers go up by one, as years or positions do */
     double previous = 0;
     for (size_t i = 0; i < width; i++) {
@@ -182,13 +201,19 @@ static ev_header_guess judge_tops(const column_top *tops, size_t width,
             counting = counting && (numbers == 0 || value == previous + 1);
             previous = value;
             numbers++;
+        } else {
+            gaps += tops[i].cell.size > 0 && tops[i].numbers > tops[i].words;
         }
     }
     if (words_over_numbers > 0) {
         return numbers > 0 ? EV_HEADER_LIKELY : EV_HEADER_CERTAIN;
     }
+    if (numbers == 0 && 2 * recurring_words > words) {
+        return EV_HEADER_ABSENT;
+    }
     if (numbers == 0) {
-        return 2 * recurring_words > words ? EV_HEADER_ABSENT : EV_HEADER_PRESENT;
+        bool doubtful = recurring_words + gaps > 0 && !notation->first_rules;
+        return doubtful ? EV_HEADER_LIKELY : EV_HEADER_PRESENT;
     }
     return counting && numbers >= 3 && recurring_words == 0 ? EV_HEADER_LIKELY : EV_HEADER_ABSENT;
 }

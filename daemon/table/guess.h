@@ -5,6 +5,10 @@
 
 #include "scanner.h"
 
+/* In the order in which they win ties. A comma is the likeliest to be inside cells, as in 1,5;2,5.
+ */
+#define EV_DELIMITERS "\t;|,"
+
 /* As version 0.1 did, for the tables that it stored. */
 char ev_guess_first_delimiter(ev_scanner scanner);
 
@@ -14,7 +18,7 @@ ev_cell ev_guess_decimal(ev_scanner scanner, ev_cell *cells, size_t width, ev_no
 
 typedef enum ev_header_guess {
     EV_HEADER_ABSENT,
-    EV_HEADER_LIKELY,  /* though some of its names are numbers */
+    EV_HEADER_LIKELY,  /* though some of its names look like cells */
     EV_HEADER_PRESENT, /* words above words */
     EV_HEADER_CERTAIN, /* words above numbers */
 } ev_header_guess;

@@ -5,25 +5,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+static const char made_up_stem[] = "column";
+
 static bool names_a_wanted_column(const ev_cell *cells, size_t width,
                                   const ev_read_options *options) {
-    for (size_t i = 0; options->wanted && i < options->wanted_count; i++) {
-        bool found = false;
-        for (size_t cell = 0; !found && cell < width; cell++) {
-            found = ev_cell_is(cells[cell], options->wanted[i].field->name);
-        }
-        if (found) {
-            return true;
-        }
+    bool found = false;
+    for (size_t i = 0; !found && i < width; i++) {
+        found = ev_is_wanted(options, cells[i]);
     }
-    return false;
+    return found;
+}
+
+bool ev_is_made_up_name(const char *name) {
+    size_t size = strlen(made_up_stem);
+    return strncmp(name, made_up_stem, size) == 0 && name[size] == '_';
 }
 
 /* As a model does that was trained on a table with no header. */
 static bool wants_unnamed_columns(const ev_read_options *options) {
-    static const char prefix[] = "column_";
     for (size_t i = 0; options->wanted && i < options->wanted_count; i++) {
-        if (strncmp(options->wanted[i].field->name, prefix, strlen(prefix)) != 0) {
+        if (!ev_is_made_up_name(options->wanted[i].field->name)) {
             return false;
         }
     }
@@ -42,7 +43,7 @@ bool ev_header_confirm(ev_dialect *dialect, const ev_cell *cells, const ev_read_
     dialect->header = dialect->header && !wants_unnamed_columns(options);
     return ev_warn(options->warnings, error, "header_guessed", NULL, "%s",
                    dialect->header
-                       ? "the first line was read as column names, though some are numbers; "
+                       ? "the first line was read as column names, though some look like cells; "
                          "set header=false if it is a row"
                        : "the first line was read as a row, and the columns are named "
                          "column_1, column_2 and so on; set header=true if it has their names");
@@ -56,7 +57,7 @@ static bool add_name(const ev_names *written, size_t index, ev_names *names, ev_
         return ev_names_add(names, ev_cell_of(given), error);
     }
     ev_buffer name = {0};
-    ev_buffer_printf(&name, "%s_%zu", given[0] ? given : "column", index + 1);
+    ev_buffer_printf(&name, "%s_%zu", given[0] ? given : made_up_stem, index + 1);
     while (!name.failed && (ev_names_find(written, ev_cell_of(name.data)) != EV_NO_NAME ||
                             ev_names_find(names, ev_cell_of(name.data)) != EV_NO_NAME)) {
         ev_buffer_append(&name, "_", 1);
@@ -81,6 +82,23 @@ bool ev_header_name(const ev_cell *cells, size_t width, bool first_rules, ev_nam
     }
     ev_names_free(&written);
     return ok;
+}
+
+bool ev_header_check_wanted(const ev_cell *cells, const ev_names *names,
+                            const ev_read_options *options, ev_error *error) {
+    /* A stored table was warned of when it came. */
+    for (size_t i = 0; !options->accepted && i < names->count; i++) {
+        ev_cell written = ev_cell_content(cells[i]);
+        const char *name = names->items[i];
+        if (written.size > 0 && !ev_cell_is(written, name) && ev_is_wanted(options, written) &&
+            !ev_is_wanted(options, ev_cell_of(name))) {
+            return ev_warn(
+                options->warnings, error, "column_renamed", name,
+                "column %zu is also called \"%.*s\", but the first of that name was read", i + 1,
+                EV_EXCERPT(written));
+        }
+    }
+    return true;
 }
 
 static bool warn_if_renamed(ev_cell written, size_t index, const char *name, json_t *warnings,

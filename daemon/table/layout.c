@@ -78,13 +78,16 @@ static verdict judge(const sample *lines) {
     return out;
 }
 
-static bool is_wanted_name(ev_cell line, const ev_read_options *options) {
-    for (size_t i = 0; i < options->wanted_count; i++) {
-        if (ev_cell_is(ev_cell_trimmed(line), options->wanted[i].field->name)) {
-            return true;
+/* Whether the cells of the last row have this mark in numbers and dates only, as in 1,5;2,5. */
+static bool is_only_in_values(const sample *lines, char mark) {
+    const ev_shape *row = &lines->lines[lines->last];
+    for (size_t i = 0; i < row->seen; i++) {
+        if (memchr(row->cells[i].text, mark, row->cells[i].size) &&
+            !ev_cell_is_value(row->cells[i])) {
+            return false;
         }
     }
-    return false;
+    return true;
 }
 
 /* Spaces are as common inside cells as between them, so they have to do better than the rival. */
@@ -94,34 +97,33 @@ static bool spaces_win(const sample *lines, verdict rival, const ev_read_options
         return false;
     }
     const ev_shape *row = &lines->lines[lines->last];
-    if (ev_cell_is_value(row->line) || is_wanted_name(lines->lines[0].line, options)) {
+    if (ev_cell_is_value(row->line) ||
+        ev_is_wanted(options, ev_cell_trimmed(lines->lines[0].line))) {
         return false;
     }
     if (2 * rival.votes <= lines->count) {
         return spaces.word_share < 1 || (spaces.width > 2 && spaces.votes == lines->count);
     }
-    for (size_t i = 0; i < row->seen; i++) {
-        if (memchr(row->cells[i].text, rival.delimiter, row->cells[i].size) &&
-            !ev_cell_is_value(row->cells[i])) {
-            return false;
-        }
-    }
     bool fewer_words = spaces.word_share < rival.word_share;
-    return spaces.even &&
+    return spaces.even && is_only_in_values(lines, rival.delimiter) &&
            (!rival.even || (rival.delimiter == '\t' ? fewer_words && spaces.width > rival.width + 2
                                                     : fewer_words));
 }
 
-static char choose_delimiter(ev_scanner text, const ev_layout_request *request, sample *lines) {
-    /* A comma loses ties, because it is the likeliest to be inside cells, as in 1,5;2,5. */
-    static const char candidates[] = {'\t', ';', '|', ','};
+static void choose_delimiter(ev_scanner text, const ev_layout_request *request, sample *lines,
+                             ev_layout *layout) {
     verdict best = {.delimiter = ','};
-    for (size_t i = 0; i < sizeof candidates; i++) {
-        take_sample(text, candidates[i], request, lines);
-        best = lines->votes > best.votes ? judge(lines) : best;
+    for (const char *candidate = EV_DELIMITERS; *candidate; candidate++) {
+        take_sample(text, *candidate, request, lines);
+        if (lines->votes > best.votes) {
+            best = judge(lines);
+            layout->rival = 0;
+        } else if (lines->votes == best.votes && best.votes > 1) {
+            layout->rival = *candidate;
+        }
     }
     take_sample(text, ' ', request, lines);
-    return (char)(spaces_win(lines, best, request->options) ? ' ' : best.delimiter);
+    layout->delimiter = (char)(spaces_win(lines, best, request->options) ? ' ' : best.delimiter);
 }
 
 static bool fits(const sample *lines, const ev_shape *line) {
@@ -235,10 +237,14 @@ bool ev_guess_layout(ev_scanner text, const ev_layout_request *request, ev_layou
     if (!lines) {
         return EV_OUT_OF_MEMORY(error);
     }
-    char delimiter = request->delimiter;
-    delimiter = (char)(delimiter ? delimiter : choose_delimiter(text, request, lines));
-    *layout = (ev_layout){.delimiter = delimiter, .start = text.at};
-    take_sample(text, delimiter, request, lines);
+    *layout = (ev_layout){.delimiter = request->delimiter, .start = text.at};
+    if (!request->delimiter) {
+        choose_delimiter(text, request, lines, layout);
+    }
+    take_sample(text, layout->delimiter, request, lines);
+    if (layout->rival && is_only_in_values(lines, layout->rival)) {
+        layout->rival = 0;
+    }
     size_t top = 0;
     bool ok =
         !request->titles || lines->count == 0 || find_top(lines, request->comment, &top, error);

@@ -14,6 +14,7 @@ typedef struct ev_layout_request {
 
 typedef struct ev_layout {
     char delimiter;
+    char rival; /* another that splits the lines as evenly, or 0 */
     const char *start;
     bool titled;     /* something other than comments lies above `start` */
     size_t width;    /* in columns */

@@ -59,10 +59,21 @@ static bool turn_decimal(ev_numerals *column, size_t row, ev_cell cell) {
     return true;
 }
 
+/* Whether a model has decimal commas where its new rows speak for points. */
+static bool is_disputed(const ev_numerals *column) {
+    const ev_notation *used = &column->notation;
+    if (!column->known || column->known->decimal != ',') {
+        return false;
+    }
+    return used->decimal == ',' ? used->commas_separate && used->evidence < EV_CLEAR
+                                : used->evidence == EV_CLEAR;
+}
+
 static void note_marks(ev_numerals *column, size_t row, ev_cell cell, const ev_amount *amount) {
     bool expected =
         amount->grouped ? column->known && column->known->grouped : !doubts_plain(column);
-    if (amount->ambiguous && !expected && column->notation.evidence < EV_CLEAR) {
+    if (amount->ambiguous && ((!expected && column->notation.evidence < EV_CLEAR) ||
+                              (amount->grouped && is_disputed(column)))) {
         keep_first(&column->ambiguous, row, cell);
     }
     column->proved = column->proved || (amount->marked && !amount->ambiguous);
@@ -138,7 +149,7 @@ static void narrow_orders(ev_numerals *column, size_t row, ev_cell cell, const e
     column->dotted = column->dotted || date->dotted;
     if (column->orders != EV_EVERY_ORDER && !(column->orders & EV_ORDER_BIT(column->order))) {
         column->order = (ev_date_order)__builtin_ctz(column->orders);
-        column->ambiguous = column->short_year = (ev_example){0};
+        column->ambiguous = column->short_year = column->century = (ev_example){0};
         *changed = true;
     }
     if (!(column->orders & EV_ORDER_BIT(EV_DMY)) || !(column->orders & EV_ORDER_BIT(EV_MDY))) {
@@ -163,6 +174,9 @@ static ev_cell_kind take_date(ev_numerals *column, size_t row, ev_cell cell, dou
     }
     if (!date.evident && !column->style.date_order) {
         narrow_orders(column, row, cell, &date, changed);
+    }
+    if (date.disputed & EV_ORDER_BIT(column->order)) {
+        keep_first(&column->century, row, cell);
     }
     *value = date.days[column->order];
     return EV_CELL_NUMBER;

@@ -25,6 +25,7 @@ typedef struct ev_numerals {
     ev_example turned;     /* the cell that changed the decimal mark or the order */
     ev_example ambiguous;  /* the first that is something else under another */
     ev_example short_year; /* the first that is another date if its year comes first */
+    ev_example century;    /* the first whose short year was read as 2030 or later */
     ev_example odd_unit;
 } ev_numerals;
 

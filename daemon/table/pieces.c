@@ -68,6 +68,7 @@ static void join_stretches(const cutter *cut, size_t count, ev_rows *rows, ev_sk
         skipped->empty += next.skipped.empty;
         skipped->comments += next.skipped.comments;
         skipped->headers += next.skipped.headers;
+        skipped->joined = skipped->joined ? skipped->joined : next.skipped.joined;
         scanner.at = next.whole && next.rows < too_many ? next.end : scanner.end;
     }
 }

@@ -68,6 +68,21 @@ static const text_format *choose_format(const ev_text *text, const ev_read_optio
     return NULL;
 }
 
+/* Not an error, because a job's overrides apply to all its tables, whatever their formats. */
+static bool warn_of_idle_overrides(const text_format *format, const ev_read_options *options,
+                                   ev_error *error) {
+    static const char *const names[] = {"sheet",  "comment", "delimiter",
+                                        "header", "skip",    "skip_last"};
+    size_t count = format->read == ev_read_delimited ? 1 : EV_COUNT_OF(names);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = !json_object_get(options->overrides, names[i]) ||
+             ev_warn(options->warnings, error, "override_ignored", NULL,
+                     "%s has no effect on a table whose format is %s", names[i], format->name);
+    }
+    return ok;
+}
+
 static ev_table *read_text(ev_bytes bytes, const ev_read_options *options, ev_error *error) {
     ev_text text;
     const text_format *format = NULL;
@@ -79,7 +94,8 @@ static ev_table *read_text(ev_bytes bytes, const ev_read_options *options, ev_er
         ev_text_report_flaw(&text, error);
         format = NULL;
     }
-    ev_table *table = format && ev_report_dialect(options, "format", format->name, error)
+    ev_table *table = format && ev_report_dialect(options, "format", format->name, error) &&
+                              warn_of_idle_overrides(format, options, error)
                           ? format->read(&text, options, error)
                           : NULL;
     ev_buffer_free(&text.owned);

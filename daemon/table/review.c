@@ -137,25 +137,48 @@ static bool add_folded(ev_names *folded, const char *level, int32_t *twin, ev_er
     return ok;
 }
 
-static bool warn_of_twins(const ev_field *field, json_t *warnings, ev_error *error) {
+/* The first two texts that fold alike, or two cells with no text. */
+static bool find_twins(char *const *texts, size_t count, ev_cell twins[2], ev_error *error) {
     enum { MOST_COMPARED = 1000 }; /* more levels than this are names or free text */
     ev_names folded = {0};
     int32_t twin = EV_NO_NAME;
-    size_t count = field->level_count <= MOST_COMPARED ? field->level_count : 0;
     bool ok = true;
-    for (size_t i = 0; ok && twin == EV_NO_NAME && i < count; i++) {
-        ok = add_folded(&folded, field->levels[i], &twin, error);
+    twins[0] = twins[1] = (ev_cell){0};
+    for (size_t i = 0; ok && twin == EV_NO_NAME && count <= MOST_COMPARED && i < count; i++) {
+        ok = add_folded(&folded, texts[i], &twin, error);
         if (ok && twin != EV_NO_NAME) {
-            ev_cell earlier = ev_cell_of(field->levels[twin]);
-            ev_cell later = ev_cell_of(field->levels[i]);
-            ok = ev_warn(warnings, error, "similar_categories", field->name,
-                         "column \"%s\" has both \"%.*s\" and \"%.*s\", which count as different "
-                         "categories",
-                         field->name, EV_EXCERPT(earlier), EV_EXCERPT(later));
+            twins[0] = ev_cell_of(texts[twin]);
+            twins[1] = ev_cell_of(texts[i]);
         }
     }
     ev_names_free(&folded);
     return ok;
+}
+
+static bool warn_of_twins(const ev_field *field, json_t *warnings, ev_error *error) {
+    ev_cell twins[2];
+    return find_twins(field->levels, field->level_count, twins, error) &&
+           (!twins[0].text ||
+            ev_warn(warnings, error, "similar_categories", field->name,
+                    "column \"%s\" has both \"%.*s\" and \"%.*s\", which count as different "
+                    "categories",
+                    field->name, EV_EXCERPT(twins[0]), EV_EXCERPT(twins[1])));
+}
+
+bool ev_review_keys(const ev_names *keys, const ev_table *table, json_t *warnings,
+                    ev_error *error) {
+    bool gaps = false;
+    for (size_t i = 0; i < table->column_count; i++) {
+        size_t missing = table->columns[i].missing;
+        gaps = gaps || (missing > 0 && missing < table->rows);
+    }
+    ev_cell twins[2];
+    return !warnings || !gaps ||
+           (find_twins(keys->items, keys->count, twins, error) &&
+            (!twins[0].text ||
+             ev_warn(warnings, error, "similar_keys", NULL,
+                     "the rows have both \"%.*s\" and \"%.*s\", which count as different columns",
+                     EV_EXCERPT(twins[0]), EV_EXCERPT(twins[1]))));
 }
 
 static bool warn_of_infinities(const ev_builder *builder, json_t *warnings, ev_error *error) {
@@ -208,8 +231,9 @@ bool ev_review_rows(const ev_table *table, json_t *warnings, ev_error *error) {
             first = row;
         }
     }
-    return count == 0 || (ev_warn(warnings, error, "empty_rows", NULL,
-                                  "every cell is missing in %zu row%s, starting with row %zu",
-                                  count, count == 1 ? "" : "s", first) &&
-                          add_to_last_warning(warnings, "row", first, error));
+    return count == 0 ||
+           (ev_warn(warnings, error, "empty_rows", NULL,
+                    "every cell that was read is missing in %zu row%s, starting with row %zu",
+                    count, count == 1 ? "" : "s", first) &&
+            add_to_last_warning(warnings, "row", first, error));
 }

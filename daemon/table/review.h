@@ -9,4 +9,7 @@ bool ev_review_column(const ev_builder *builder, size_t rows, json_t *warnings, 
 
 bool ev_review_rows(const ev_table *table, json_t *warnings, ev_error *error);
 
+/* Keys that differ only in case or spacing, where rows need not have every key. */
+bool ev_review_keys(const ev_names *keys, const ev_table *table, json_t *warnings, ev_error *error);
+
 #endif

@@ -6,6 +6,7 @@
 #include "evolvd/json.h"
 #include "evolvd/suggest.h"
 #include "feed.h"
+#include "header.h"
 #include "review.h"
 
 #include <stdlib.h>
@@ -18,7 +19,11 @@ static bool fail_absent(const ev_rows *rows, const char *name, ev_error *error) 
     ev_error_set(error, EV_ERR_MISSING_COLUMN, "the table has no column \"%s\"", name);
     ev_error_column(error, name);
     const char *nearest = nearest_column(rows, name);
-    if (nearest) {
+    if (ev_is_made_up_name(name) && !rows->sparse && rows->names.count > 0 &&
+        !ev_is_made_up_name(rows->names.items[rows->names.count - 1])) {
+        ev_error_hint(error,
+                      "its first line was read as names; if that is a row, set header=false");
+    } else if (nearest) {
         ev_error_hint(error, "did you mean \"%s\"?", nearest);
     } else if (rows->names.count > 0) {
         ev_error_hint(error, "its columns run from \"%.100s\" to \"%.100s\"", rows->names.items[0],
@@ -113,7 +118,9 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
         ev_builder_close(&builders[i]);
     }
     free(builders);
-    ok = ok && (options->wanted || ev_review_rows(table, options->warnings, error));
+    bool all_rows = !options->wanted || options->keep_empty_rows;
+    ok = ok && (!all_rows || ev_review_rows(table, options->warnings, error)) &&
+         (!rows->sparse || ev_review_keys(&rows->names, table, options->warnings, error));
     if (!ok) {
         ev_table_free(table);
         return NULL;

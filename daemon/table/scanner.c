@@ -140,6 +140,22 @@ static bool is_comment(const ev_scanner *scanner, ev_cell line) {
            (line.size > skips->width && ev_trailing_separators(&alone) + 1 == count);
 }
 
+/* Files that were joined with cat each bring their header, and perhaps a byte-order mark. */
+static const char *skip_header(const ev_scanner *scanner, const char *at) {
+    static const char mark[] = "\ufeff";
+    const ev_cell header = scanner->skips.header;
+    const char *end = scanner->end;
+    if (header.size == 0) {
+        return NULL;
+    }
+    at += end - at >= 3 && memcmp(at, mark, 3) == 0 ? 3 : 0;
+    if (header.size > (size_t)(end - at) || memcmp(at, header.text, header.size) != 0) {
+        return NULL;
+    }
+    at += header.size;
+    return at == end || is_line_end(*at) ? at : NULL;
+}
+
 /* Where the line ends, if it is one to skip; otherwise NULL. */
 static const char *skip_line(ev_scanner *scanner, const char *at) {
     const ev_skips *skips = &scanner->skips;
@@ -149,11 +165,10 @@ static const char *skip_line(ev_scanner *scanner, const char *at) {
         scanner->skipped.empty++;
         return stop;
     }
-    size_t size = skips->header.size;
-    if (size > 0 && size <= (size_t)(end - at) && memcmp(at, skips->header.text, size) == 0 &&
-        (at + size == end || is_line_end(at[size]))) {
+    stop = skip_header(scanner, at);
+    if (stop) {
         scanner->skipped.headers++;
-        return at + size;
+        return stop;
     }
     if (skips->comment && *at == skips->comment) {
         stop = ev_find_line_end(at, end);
@@ -184,12 +199,34 @@ ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capaci
     return at == scanner->end ? EV_SCAN_END : scan_cells(scanner, at, cells, capacity, count);
 }
 
+/* Two stray quotes, such as ditto marks, make one cell of the rows between them. */
+static bool is_joined(const ev_scanner *scanner) {
+    const char *end = scanner->at;
+    if (scanner->skips.width < 2 || ev_find_line_end(scanner->record, end) == end) {
+        return false;
+    }
+    for (const char *at = scanner->record; at < end; at = ev_after_lines(at, end, 1)) {
+        size_t cells = 1;
+        for (; at < end && !is_line_end(*at); at++) {
+            cells += *at == scanner->delimiter;
+        }
+        if (cells != scanner->skips.width) {
+            return false;
+        }
+    }
+    return true;
+}
+
 ev_scan_result ev_skip_record(ev_scanner *scanner) {
     const char *start = find_record(scanner);
     const char *stop = find_stop(start, scanner->end, '"', '"');
     if (stop == scanner->end || *stop == '"') {
         size_t count = 0;
-        return ev_scan_record(scanner, NULL, 0, &count);
+        ev_scan_result result = ev_scan_record(scanner, NULL, 0, &count);
+        if (result == EV_SCAN_RECORD && !scanner->skipped.joined && is_joined(scanner)) {
+            scanner->skipped.joined = scanner->record;
+        }
+        return result;
     }
     scanner->at = stop;
     return EV_SCAN_RECORD;

@@ -19,6 +19,7 @@ typedef struct ev_skips {
 
 typedef struct ev_skipped {
     size_t empty, comments, headers;
+    const char *joined; /* the first record whose lines would each do as a row, or NULL */
 } ev_skipped;
 
 typedef struct ev_scanner {
@@ -40,7 +41,7 @@ typedef enum ev_scan_result {
  * quotes or the spaces around them, and counts them all; after a fault, those before it. */
 ev_scan_result ev_scan_record(ev_scanner *scanner, ev_cell *cells, size_t capacity, size_t *count);
 
-/* Steps over the same record, faster. */
+/* Steps over the same record, faster, and notes whether it is `joined`. */
 ev_scan_result ev_skip_record(ev_scanner *scanner);
 
 /* How many cells at the end of the latest record are empty and unquoted. */

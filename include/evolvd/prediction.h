@@ -49,8 +49,10 @@ bool ev_prediction_write(const ev_prediction *prediction, ev_prediction_cursor *
 
 void ev_prediction_free(ev_prediction *prediction);
 
-/* All of the above at once, for an answer that is held in memory. */
+/* All of the above at once, for an answer that is held in memory. CSV has no place for
+ * warnings, so they are also added to the array `warnings`, unless that is NULL. */
 bool ev_predict(const ev_model *model, const ev_source *source, const json_t *options,
-                const json_t *operating_point, ev_format format, ev_buffer *out, ev_error *error);
+                const json_t *operating_point, ev_format format, ev_buffer *out, json_t *warnings,
+                ev_error *error);
 
 #endif

@@ -21,7 +21,7 @@ bool ev_warn_of_suspects(const ev_table *table, ev_suspicion suspicion, const js
 /* Columns that name their rows. */
 extern const ev_suspicion ev_id_suspicion;
 
-/* For an upload: ids, and whole numbers too long for a double. */
+/* For an upload: ids, whole numbers too long for a double, codes such as -999, and totals. */
 bool ev_warn_of_columns(const ev_table *table, json_t *warnings, ev_error *error);
 
 #endif

@@ -28,7 +28,9 @@ def to_arff(rows):
     lines = ["@relation rows"]
     for name, first in rows[0].items():
         values = ",".join(sorted({str(row[name]) for row in rows}))
-        lines.append(f"@attribute {name} " + (f"{{{values}}}" if isinstance(first, str) else "real"))
+        lines.append(
+            f"@attribute {name} " + (f"{{{values}}}" if isinstance(first, str) else "real")
+        )
     lines += ["@data", *(",".join(map(str, row.values())) for row in rows)]
     return "\n".join(lines).encode()
 

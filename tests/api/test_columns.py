@@ -70,6 +70,21 @@ def test_profiles_of_categories_and_of_constant_columns(daemon):
     assert (none["min"], none["distinct"]) == (None, 0) and "mean" not in none
 
 
+def test_a_code_for_missing_cells_is_reported(daemon):
+    ages = [30, -999, 41, -999, 25]
+    wide = [-999, -999, -600, 0, 700]
+    dataset = upload(daemon, age=ages, wide=wide, once=[-999, 1, 2, 3, 4])
+    assert list(warned(dataset, "missing_code")) == ["age"]
+    assert "missing=-999" in warned(dataset, "missing_code")["age"]["message"]
+
+
+def test_a_line_of_totals_with_no_label_is_reported_once(daemon):
+    counts, prices = [3, 1, 4, None, 5, 9], [1.25, 2.5, 1.0, 7.75, 3.0, 4.5]
+    totalled = upload(daemon, town=[*"abcdef", ""], count=[*counts, 22], price=[*prices, 20])
+    assert [each["code"] for each in totalled["warnings"]] == ["total_row"]
+    assert upload(daemon, count=[*counts, 23], price=[*prices, 19])["warnings"] == []
+
+
 def test_a_long_table_is_sampled_without_falling_into_its_period(daemon):
     rows = 4096 * 132  # several slices, and a stride that is a multiple of the period
     lines = [f"{at},{at % 12},{at % 7 if at % 1000 == 0 else ''}\n" for at in range(rows)]

@@ -144,3 +144,13 @@ def test_curl_d_is_refused_with_the_option_that_works(daemon, job, tmp_path, lin
     assert curl(daemon, route, "-F", f"data=@{path}")["predictions"] == ANSWERS
     path.write_text(json.dumps({"rows": NEW}, indent=1), newline=line_end.decode())
     assert curl(daemon, route, "-d", f"@{path}")["predictions"] == ANSWERS
+
+
+def test_a_csv_reply_names_its_warnings_in_a_header(daemon, model):
+    def answer(table):
+        return daemon.post(f"{model}/predict", table, format="csv")
+
+    assert "Evolvd-Warnings" not in answer(b"name,x,y,z\na,0,0,0\n").headers
+    reply = answer(b"name,x,y,z\na,inf,inf,0\nTotal,1,1,1\n")
+    assert reply.headers["Evolvd-Warnings"] == "lines_skipped, infinite_values"
+    assert len(reply.body.splitlines()) == 2

@@ -22,7 +22,8 @@ static ev_buffer predicted(const ev_model *model, const char *table, const char 
     json_t *given = fixture_json(options);
     json_t *checked = ev_request_parse_options(given, &error);
     ev_source source = {.bytes = {table, strlen(table)}};
-    ASSERT_OK(checked && ev_predict(model, &source, checked, point, format, &text, &error), error);
+    ASSERT_OK(checked && ev_predict(model, &source, checked, point, format, &text, NULL, &error),
+              error);
     json_decref(given);
     json_decref(checked);
     return text;

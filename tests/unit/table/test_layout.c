@@ -20,6 +20,7 @@ TEST(comments_empty_rows_and_stray_separators_are_passed_over) {
         "x,y,z,,,\n" ROWS,
         ",x,y,z\n,1.5,a,7\n,-2,b,8\n,3,c,9\n",
         "x,y,z\n1.5,a,7\nx,y,z\n-2,b,8\n3,c,9\n",
+        "\ufeffx,y,z\n1.5,a,7\n\ufeffx,y,z\n-2,b,8\n3,c,9\n",
         "\"sep=;\"\r\nx;y;z\r\n1,5;a;7\r\n;;\r\n-2;b;8\r\n3;c;9\r\n",
         "=\"x\",y,z\n" ROWS,
         "x y z\n1.5 a 7\n-2 b 8\n3 c 9\n",
@@ -93,6 +94,40 @@ TEST(faulty_rows_are_refused_and_not_skipped) {
 TEST(rows_to_predict_stay_in_step) {
     expect_table((reading){.text = "x,y,z\n,,\n1,2,3\n,\n,,\n", .keep_empty_rows = true},
                  "x=~|1|~ y=~|2|~ z=~|3|~ !empty_rows");
+    expect_warning((reading){.text = "x\r\n1\r\n\r\n3\r\n", .keep_empty_rows = true},
+                   "line 3 is blank");
+    expect_table((reading){.text = "\nx\r\n1\r\n3\r\n\r\n", .keep_empty_rows = true},
+                 "x=1|3 !one_column");
+}
+
+TEST(stray_quotes_that_join_rows_are_reported) {
+    expect_warning((reading){.text = "t,n\r\na,1\r\n\",2\r\nb,3\r\n\",4\r\n"},
+                   "line 3 makes one cell");
+    expect_stored(NULL, "n,t\n1,\"Main St,\nOslo\"\n", "n=1 t=<Main St,\nOslo>");
+}
+
+TEST(a_doubtful_delimiter_or_header_is_reported) {
+    expect_warning((reading){.text = "1,a|b,3\n2,c|d,4\n"}, "delimiter=comma");
+    expect_stored(NULL, "x, kg;y\n1,5;2\n2,5;3\n", "x, kg=1.5|2.5 y=2|3");
+    expect_stored(NULL, "Ann,Oslo,yes\nBo,Rome,yes\n",
+                  "Ann=<Bo> Oslo=<Rome> yes=<yes> !header_guessed");
+    expect_stored(NULL, "?,a\n1,b\n", "?=1 a=<b> !header_guessed");
+}
+
+TEST(names_that_clash_are_reported) {
+    static const ev_field field = {.name = "x"};
+    static const ev_wanted_column wanted = {.field = &field};
+    expect_table((reading){.text = "x,x\n1,2\n", .wanted = &wanted, .wanted_count = 1},
+                 "x=1 !column_renamed");
+    expect_table((reading){.text = "x,y,y\n1,2,3\n", .wanted = &wanted, .wanted_count = 1}, "x=1");
+    expect_table((reading){.text = "[{\"x\":1},{\"X\":2}]", .wanted = &wanted, .wanted_count = 1},
+                 "x=1|~ !similar_keys");
+    expect_table((reading){.text = "[{\"x\":1,\"X\":2}]"}, "x=1 X=2");
+}
+
+TEST(an_override_with_no_effect_is_reported) {
+    expect_stored("{'skip_last':'1'}", "[{\"x\":1},{\"x\":2}]", "x=1|2 !override_ignored");
+    expect_stored("{'sheet':'2','skip':'0'}", "x,y\n1,2\n", "x=1 y=2 !override_ignored");
 }
 
 TEST(a_stored_table_is_read_by_its_record) {
@@ -121,6 +156,10 @@ int main(void) {
         cmocka_unit_test(rows_are_not_taken_for_notes),
         cmocka_unit_test(faulty_rows_are_refused_and_not_skipped),
         cmocka_unit_test(rows_to_predict_stay_in_step),
+        cmocka_unit_test(stray_quotes_that_join_rows_are_reported),
+        cmocka_unit_test(a_doubtful_delimiter_or_header_is_reported),
+        cmocka_unit_test(names_that_clash_are_reported),
+        cmocka_unit_test(an_override_with_no_effect_is_reported),
         cmocka_unit_test(a_stored_table_is_read_by_its_record),
         cmocka_unit_test(a_table_stored_without_a_record_is_read_as_it_was),
     };

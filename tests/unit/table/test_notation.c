@@ -89,6 +89,23 @@ TEST(a_column_settles_its_own_marks_or_says_that_it_cannot) {
                   "x=<007>|<12> y=1|2 !codes_as_categories");
 }
 
+TEST(points_that_may_group_thousands_are_doubted) {
+    expect_stored(NULL, "x,y\n12.500,a\n999,b\n", "x=12.5|999 y=<a>|<b> !decimal_guessed");
+    expect_stored(NULL, "x\ty\n999 \u20ac\t1\n1.200 \u20ac\t2\n",
+                  "x=999|1.2 y=1|2 !decimal_guessed");
+    expect_stored(NULL, "x,y\n12.500,1\n999.000,2\n", "x=12.5|999 y=1|2");
+    expect_stored(NULL, "x,y\n12.501,1\n999,2\n", "x=12.501|999 y=1|2");
+    expect_stored(NULL, "x,y\n12.500,1\n999,0.25\n", "x=12.5|999 y=1|0.25");
+}
+
+TEST(a_short_year_that_spreadsheets_read_otherwise_is_doubted) {
+    const char *order = "{'date_order':'dmy'}";
+    expect_cell(order, "01/01/29", "21550");
+    expect_cell(order, "01/01/69", "-365");
+    expect_stored(order, "x,y\n01/01/30,7\n", "x=21915 y=7 !century_guessed");
+    expect_warning((reading){.text = "x,y\n1 Jan 70,1\n1 Jan 68,1\n"}, "\"1 Jan 68\" in row 2");
+}
+
 TEST(dates_are_days_since_1970) {
     static const char *const days[] = {"2024-01-31",
                                        "2024/1/31",
@@ -177,11 +194,13 @@ static reading for_model(const ev_style *style, const char *text) {
 TEST(new_rows_are_read_as_the_training_table_was) {
     const ev_style german = {.decimal = ',', .grouped = true};
     expect_table(for_model(&german, "x\n1.234\n"), "x=1234");
+    expect_table(for_model(&german, "x,y\n1.234,a\n"), "x=1234 !decimal_guessed");
     expect_table(for_model(&german, "[{\"x\":\"1.234\"},{\"x\":1.234}]"), "x=1234|1.234");
     expect_table(for_model(&german, "x,y\n1.234,0.5\n"), "x=1.234");
     const ev_style commas = {.decimal = ','};
     expect_table(for_model(&commas, "[{\"x\":\"1,234\"}]"), "x=1.234");
     expect_table(for_model(&commas, "x\n1.234\n"), "x=1.234");
+    expect_table(for_model(&commas, "x,y\n\"1,234\",0.5\n"), "x=1234 !decimal_guessed");
     const ev_style percent = {.unit = "%"};
     expect_table(for_model(&percent, "x\n12%\n0.12\n"), "x=0.12|0.12");
     expect_table(for_model(&percent, "x\n12\n"), "x=12 !mixed_units");
@@ -202,6 +221,8 @@ int main(void) {
         cmocka_unit_test(near_misses_are_not_amounts),
         cmocka_unit_test(a_percentage_is_the_same_double_as_its_fraction),
         cmocka_unit_test(a_column_settles_its_own_marks_or_says_that_it_cannot),
+        cmocka_unit_test(points_that_may_group_thousands_are_doubted),
+        cmocka_unit_test(a_short_year_that_spreadsheets_read_otherwise_is_doubted),
         cmocka_unit_test(dates_are_days_since_1970),
         cmocka_unit_test(dates_agree_with_the_c_library),
         cmocka_unit_test(the_order_of_day_and_month_is_never_a_silent_guess),

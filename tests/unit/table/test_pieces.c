@@ -139,7 +139,7 @@ TEST(quoted_lines_that_look_like_rows_cross_any_border) {
     for (size_t bytes = 1; bytes < 30; bytes++) {
         expect_table(
             (reading){.text = "x,y\n1,\"2\n3,4\n5,\"\n6,b\n7,\"\n\"\n", .piece_bytes = bytes},
-            "x=1|6|7 y=<2\n3,4\n5,>|<b>|~");
+            "x=1|6|7 y=<2\n3,4\n5,>|<b>|~ !rows_joined");
     }
 }
 
