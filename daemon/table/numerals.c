@@ -16,6 +16,7 @@ static void keep_first(ev_example *example, size_t row, ev_cell cell) {
 
 void ev_numerals_open(ev_numerals *column, const ev_notation *table, const ev_field *settled,
                       bool known) {
+    known = known && settled;
     *column = (ev_numerals){.notation = *table,
                             .known = known ? &settled->style : NULL,
                             .style.date = settled && settled->style.date,

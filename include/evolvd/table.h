@@ -74,8 +74,8 @@ typedef struct ev_read_options {
     size_t max_expanded_bytes;
 } ev_read_options;
 
-/* Checks an object of query strings (delimiter, decimal, header, encoding, missing, types) and
- * returns a new object in one canonical form, fit for storing and comparing. */
+/* Checks an object of query strings (the overrides of docs/tables.md) and returns a new object in
+ * one canonical form, fit for storing and comparing. */
 json_t *ev_table_parse_overrides(const json_t *query, ev_error *error);
 
 /* Reads a table in any format of docs/formats.md. The caller frees the table, which has at
