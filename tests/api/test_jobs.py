@@ -71,7 +71,7 @@ def test_a_form_may_carry_every_table(daemon):
 
 
 def test_a_job_repeats_the_warnings_about_its_table(daemon):
-    rows = [{**row, "z": "oops" if index == 5 else row["z"]} for index, row in enumerate(bands(99))]
+    rows = [{**row, "z": "12%" if index == 5 else row["z"]} for index, row in enumerate(bands(99))]
     request = {"dataset": daemon.upload(to_csv(rows)), "target": "class", "params": QUICK["ova"]}
     (warning,) = daemon.get(f"/datasets/{request['dataset']}").json()["warnings"]
     assert daemon.train(**request)["warnings"].count(warning) == 1
