@@ -308,6 +308,7 @@ ev_handler ev_get_item, ev_list_items, ev_delete_item;
 bool ev_call_read_page(const ev_call *call, ev_page *page, ev_error *error);
 ev_handler ev_get_openapi;
 ev_handler ev_get_learners, ev_get_devices, ev_get_health, ev_get_readiness, ev_get_metrics;
+ev_handler ev_get_access, ev_get_web_file;
 
 ev_handler ev_post_dataset;
 /* Identifies, describes and saves `upload->bytes`. The caller frees the upload, even on failure. */

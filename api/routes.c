@@ -56,6 +56,10 @@ static const ev_route routes[] = {
     {"GET", "/metrics", .handler = ev_get_metrics},
     {"GET", "/healthz", ev_get_health, .access = EV_ACCESS_OPEN},
     {"GET", "/readyz", ev_get_readiness, .access = EV_ACCESS_OPEN},
+    {"GET", "/access", ev_get_access, .access = EV_ACCESS_OPEN},
+    {"GET", "/", ev_get_web_file, .access = EV_ACCESS_OPEN},
+    {"GET", "/web/*", ev_get_web_file, .access = EV_ACCESS_OPEN},
+    {"GET", "/web/*/*", ev_get_web_file, .access = EV_ACCESS_OPEN},
 };
 
 ev_access ev_route_access(const ev_route *route) {

@@ -145,24 +145,45 @@ static ev_access granted_to(ev_api *api, const char *given) {
                                          : EV_ACCESS_OPEN;
 }
 
-bool ev_tokens_check(const ev_call *call, ev_error *error) {
+/* NULL if the call has none. */
+static const char *token_of(const ev_call *call) {
     static const char scheme[] = "Bearer ";
+    const char *given = ev_call_header(call, "Authorization");
+    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0) {
+        return NULL;
+    }
+    given += strlen(scheme);
+    return given + strspn(given, " ");
+}
+
+bool ev_get_access(ev_call *call, ev_error *error) {
+    static const char *const names[] = {
+        [EV_ACCESS_OPEN] = "none", [EV_ACCESS_READ] = "read", [EV_ACCESS_WRITE] = "full"};
+    bool needs_token = call->api->settings.token_file != NULL;
+    const char *given = token_of(call);
+    ev_access granted = !needs_token ? EV_ACCESS_WRITE
+                        : given      ? granted_to(call->api, given)
+                                     : EV_ACCESS_OPEN;
+    json_t *access = json_pack("{ss sb}", "access", names[granted], "needs_token", needs_token);
+    return ev_reply_json(call, MHD_HTTP_OK, ev_json_checked(access, error), error);
+}
+
+bool ev_tokens_check(const ev_call *call, ev_error *error) {
     ev_access needed = call->route ? ev_route_access(call->route) : EV_ACCESS_READ;
     if (!call->api->settings.token_file || needed == EV_ACCESS_OPEN) {
         return true;
     }
-    const char *given = ev_call_header(call, "Authorization");
-    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0) {
+    const char *given = token_of(call);
+    if (!given) {
         ev_error_set(error, EV_ERR_UNAUTHORIZED, "this daemon needs a token");
         ev_error_hint(error, "send the header \"Authorization: Bearer TOKEN\"");
         return false;
     }
-    given += strlen(scheme);
-    ev_access granted = granted_to(call->api, given + strspn(given, " "));
+    ev_access granted = granted_to(call->api, given);
     if (granted == EV_ACCESS_OPEN) {
         return EV_FAIL(error, EV_ERR_UNAUTHORIZED, "the token is not one of this daemon's");
     }
-    return granted >= needed ||
+    return !call->route || granted >= needed ||
            EV_FAIL(error, EV_ERR_FORBIDDEN, "the token is read-only, and %s %s needs a full one",
                    call->route->method, call->route->path);
 }

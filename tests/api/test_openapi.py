@@ -42,7 +42,9 @@ def test_the_daemon_serves_it(daemon):
 
 @needs_sources
 def test_it_lists_the_same_operations_as_the_route_table():
-    assert {starred(key) for key in OPERATIONS} == set(route_table())
+    # The dashboard's scripts and styles are no part of the API.
+    routes = {route for route in route_table() if not route[1].startswith("/web/")}
+    assert {starred(key) for key in OPERATIONS} == routes
 
 
 @needs_sources

@@ -165,6 +165,12 @@ def discovery(client):
         assert client.get(path).status == 200
 
 
+def dashboard(client):
+    client.get("/access").json()
+    tag = client.get("/").headers["ETag"]
+    assert client.get("/", headers={"If-None-Match": tag}).status == 304
+
+
 TOURS = [
     datasets,
     jobs,
@@ -175,6 +181,7 @@ TOURS = [
     aliases,
     exports,
     discovery,
+    dashboard,
 ]
 
 

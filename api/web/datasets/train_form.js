@@ -1,0 +1,106 @@
+// The form that starts a training job. Its fields are those that /learners lists.
+
+import { post } from "../lib/api.js";
+import { div, fill } from "../lib/dom.js";
+import { heading } from "../lib/format.js";
+import { go, pageOf } from "../lib/router.js";
+import { field, form, select } from "../ui/forms.js";
+import { disclosure } from "../ui/parts.js";
+import { oneOf, paramField, someOf } from "./params.js";
+
+/** @typedef {ReturnType<typeof paramField>} ParamField */
+
+const OWN_FIELDS = ["kind", "dataset", "learner", "params"];
+const FIRST_FIELDS = ["target", "task", "ignore", "test", "name"];
+const COLUMN_FIELDS = ["weight", "group", "order_by"];
+const MOST_NUMBERS_AS_CLASSES = 20;
+
+/** @param {Column | undefined} column */
+const taskFor = (column) =>
+  (column?.type === "number" && (column.distinct ?? 0) > MOST_NUMBERS_AS_CLASSES
+    ? "regression"
+    : "classification");
+
+/**
+ * Predict the last column, without the columns that the daemon warned of.
+ * @param {Dataset} dataset
+ * @returns {JobRequest}
+ */
+function firstGuess({ columns, warnings }) {
+  const ignore = warnings.flatMap((warning) => warning.ignore ?? []);
+  const target = columns.filter(({ name }) => !ignore.includes(name)).at(-1);
+  return { target: target?.name, task: taskFor(target), ignore };
+}
+
+/** @param {ParamField[]} fields */
+const valuesOf = (fields) => Object.fromEntries(fields.map((one) => one.entry()));
+
+/** @param {ParamField[]} fields */
+const grid = (fields) => div("fields", fields.map(({ element }) => element));
+
+/** @type {(catalogue: Catalogue, start: JobRequest) => {content: Child, read: () => object}} */
+function learnerFields({ items }, start) {
+  const chooser = select(items.map(({ name }) => name),
+    start.learner ?? items.find((learner) => learner.default)?.name);
+  const [about, place] = [div(""), div("")];
+  /** @type {ParamField[]} */
+  let fields = [];
+  function show() {
+    const { name, description, params } = items[chooser.selectedIndex];
+    const given = name === start.learner ? start.params : undefined;
+    fields = params.map((param) => paramField(param, given?.[param.name], { prefix: "params." }));
+    fill(about, description);
+    fill(place, disclosure(`Parameters of ${name}`, grid(fields)));
+  }
+  chooser.addEventListener("change", show);
+  show();
+  return {
+    content: [field("learner", heading("learner"), chooser, about), place],
+    read: () => ({ learner: chooser.value, params: valuesOf(fields) }),
+  };
+}
+
+/**
+ * @param {Dataset} dataset
+ * @param {Catalogue} catalogue
+ * @param {Device[]} devices
+ * @param {JobRequest} start such as an earlier request
+ */
+export function trainForm(dataset, catalogue, devices, start = firstGuess(dataset)) {
+  const names = dataset.columns.map(({ name }) => name);
+  const gpus = devices.filter(({ kind }) => kind === "cuda");
+  const places = new Set(["auto", ...devices.map(({ name }) => name),
+    ...(gpus.length > 0 ? ["cuda", "all"] : [])]);
+
+  /** @param {Param} param */
+  function controlFor({ name, required }) {
+    if (name === "target" || COLUMN_FIELDS.includes(name)) {
+      return oneOf(names, start[name], required ? undefined : "none");
+    }
+    if (name === "ignore") {
+      return someOf(names, start.ignore);
+    }
+    return name === "device" ? oneOf([...places], start.device) : undefined;
+  }
+
+  const fields = catalogue.request.train.filter(({ name }) => !OWN_FIELDS.includes(name))
+    .map((param) => paramField(param, start[param.name], { control: controlFor(param) }));
+  const first = FIRST_FIELDS.flatMap((name) => fields.filter((one) => one.name === name));
+  const [target, task] = first.map(({ control }) => /** @type {HTMLSelectElement} */ (control));
+  target.addEventListener("change", () => {
+    task.value = taskFor(dataset.columns.find(({ name }) => name === target.value));
+  });
+  const learner = learnerFields(catalogue, start);
+
+  async function act() {
+    const body = { ...valuesOf(fields), ...learner.read(), dataset: dataset.id };
+    /** @type {Job} */
+    const job = await post("/jobs", { body });
+    go(pageOf("jobs", job.id));
+  }
+
+  return form({ submit: "Train", writes: true, act },
+    grid(first),
+    learner.content,
+    disclosure("More options", grid(fields.filter((one) => !first.includes(one)))));
+}

@@ -1,0 +1,76 @@
+// One model: what it is, how good it is, and ways to use it.
+
+import { requestFacts } from "../jobs/request.js";
+import { call, get, path } from "../lib/api.js";
+import { div, h, userText } from "../lib/dom.js";
+import { count, moment, number } from "../lib/format.js";
+import { methodName, modelName } from "../lib/names.js";
+import { go, pageOf } from "../lib/router.js";
+import { pictures } from "../pictures/index.js";
+import { deleteButton } from "../ui/actions.js";
+import { card, dotted, facts, later, link, linkButton, pageHead } from "../ui/parts.js";
+import { tabs } from "../ui/tabs.js";
+import { aliasesCard } from "./aliases.js";
+import { costsCard } from "./costs.js";
+import { downloadsCard } from "./downloads.js";
+import { savedPoints } from "./points.js";
+import { predictTab } from "./predict.js";
+import { confusionCard, metricsCard, scoreStats } from "./scores.js";
+
+/** @param {Model} model */
+function originTab(model) {
+  /** @type {[Child, Child][]} */
+  const pairs = [
+    ["Id", h("code", {}, model.id)],
+    ["Made", `${moment(model.created_at)}, by evolvd ${model.version}`],
+    ["Job", model.job && link(pageOf("jobs", model.job), model.job)],
+    ["Cut from", model.parent && link(pageOf("models", model.parent), model.parent)],
+    ["Table's SHA-256", h("code", {}, model.sha256)],
+  ];
+  return [
+    card({ title: "Origin" }, facts(pairs.filter(([, value]) => value))),
+    card({ title: "Request" }, requestFacts(model.request)),
+  ];
+}
+
+/** @param {Visit} visit */
+export async function modelPage({ id, query, signal }) {
+  /** @type {Model} */
+  const model = await get(path`/models/${id}`, { signal });
+  const saved = await savedPoints(model, signal);
+  const { summary, request } = model;
+  const size = summary.nodes == null ? [] : [{ label: "Nodes", value: number(summary.nodes) }];
+
+  return [
+    pageHead(modelName(model),
+      dotted(methodName(request),
+        model.target !== null && ["predicts ", userText(model.target)],
+        count(model.columns.length, "input"), moment(model.created_at)),
+      request.dataset && linkButton(
+        pageOf("datasets", request.dataset) + path`?model=${model.id}`, "Change and train again"),
+      deleteButton("this model", "Its operating points go with it.", async () => {
+        await call("DELETE", path`/models/${model.id}`);
+        go("#/models");
+      })),
+    scoreStats(model.metrics, ...size),
+    tabs("The model's parts", [
+      { name: "model", title: "Model", build: () => pictures(model, signal) },
+      {
+        name: "quality",
+        title: "Quality",
+        build: () => [
+          model.task === "classification" && later(costsCard(model, saved, signal)),
+          div("columns", confusionCard(model), metricsCard(model)),
+        ],
+      },
+      { name: "predict", title: "Predict", build: () => later(predictTab(model, saved, signal)) },
+      {
+        name: "deploy",
+        title: "Deploy",
+        build: () => div("columns top",
+          later(downloadsCard(model, saved, signal)), later(aliasesCard(model, saved, signal))),
+      },
+      { name: "origin", title: "Origin", build: () => originTab(model) },
+    ], query.get("tab")),
+  ];
+}

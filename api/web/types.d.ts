@@ -1,0 +1,276 @@
+// The parts of the API's replies that the dashboard reads. docs/api.md describes them whole.
+
+interface Problem {
+  code: string;
+  message: string;
+  hint?: string;
+  field?: string;
+  column?: string;
+  ignore?: string[];
+}
+
+interface List<Item> {
+  items: Item[];
+  next: string | null;
+}
+
+interface Column {
+  name: string;
+  type: string;
+  missing?: number;
+  min?: number | null;
+  max?: number | null;
+  mean?: number;
+  sd?: number;
+  distinct?: number;
+  distinct_estimated?: boolean;
+  constant?: boolean;
+  quantiles?: { p50: number };
+  histogram?: { edges: number[]; counts: number[] };
+  commonest?: { level: string; count: number }[];
+}
+
+interface Dataset {
+  id: string;
+  created_at: string;
+  rows: number;
+  bytes: number;
+  overrides: Record<string, unknown>;
+  dialect?: Record<string, unknown>;
+  columns: Column[];
+  warnings: Problem[];
+}
+
+interface Param {
+  name: string;
+  type: string;
+  default: unknown;
+  required: boolean;
+  minimum?: number;
+  maximum?: number | null;
+  choices?: string[];
+  description: string;
+}
+
+interface Catalogue {
+  items: { name: string; description: string; default: boolean; params: Param[] }[];
+  request: { train: Param[] };
+}
+
+interface Device {
+  name: string;
+  kind: string;
+  description: string;
+  memory_bytes: number;
+  reserved_bytes: number;
+  workers: number;
+  idle_workers: number;
+}
+
+interface Devices {
+  items: Device[];
+  cuda: { reason?: string | null };
+}
+
+interface RowsUsed {
+  source: string;
+  rows: number;
+  optimistic: boolean;
+}
+
+type MetricName =
+  | "accuracy" | "balanced_accuracy" | "auc" | "average_precision" | "log_loss" | "rmse" | "r2";
+type Scores = Partial<Record<MetricName, number | null>>;
+
+interface Metrics extends RowsUsed, Scores {
+  confusion?: number[][];
+}
+
+interface MetricSets {
+  validation?: Metrics;
+  test?: Metrics;
+}
+
+interface JobRequest {
+  name?: string | null;
+  dataset?: string;
+  learner?: string;
+  target?: string | null;
+  model?: string;
+  params?: Record<string, unknown>;
+  [field: string]: unknown;
+}
+
+interface JobProgress {
+  fraction: number;
+  tasks_done: number;
+  tasks_total: number;
+  eta_seconds: number | null;
+}
+
+interface Job {
+  id: string;
+  kind: string;
+  state: string;
+  done: boolean;
+  created_at: string;
+  started_at: string | null;
+  finished_at: string | null;
+  queue_position: number | null;
+  request: JobRequest;
+  progress: JobProgress;
+  result: { model: string; stop_reason?: string; rows?: number; metrics?: unknown } | null;
+  stats: { devices?: string[]; fit_seconds?: number } | null;
+  warnings: Problem[];
+  error: Problem | null;
+}
+
+interface Size extends Scores {
+  terms: number;
+  nodes: number;
+}
+
+interface Subproblem {
+  positive: string[];
+  left_out?: string[];
+  formula: string;
+  auc: number | null;
+  threshold: number | null;
+}
+
+/** Beyond these, a summary is its learner's own affair. */
+interface Summary {
+  nodes?: number;
+  importances?: Record<string, number>;
+  size_curve?: Size[];
+  intercepts?: number[];
+  fills?: Record<string, number>;
+  terms?: { formula: string; weights: number[] }[];
+  subproblems?: Subproblem[];
+  [member: string]: unknown;
+}
+
+/** As a list gives it. */
+interface ModelEntry {
+  id: string;
+  created_at: string;
+  learner: string;
+  task: string;
+  target: string | null;
+  classes: string[];
+  columns: Column[];
+  metrics: MetricSets;
+  request: JobRequest;
+  version: string;
+  sha256: string;
+  job?: string | null;
+  parent?: string;
+}
+
+interface Model extends ModelEntry {
+  summary: Summary;
+}
+
+interface Curves<Point> {
+  rows_used: RowsUsed;
+  curves: {
+    positive: string[];
+    points: Point[];
+    auc?: number | null;
+    average_precision?: number | null;
+    ece?: number | null;
+  }[];
+}
+
+interface CurveEvent {
+  metric: string;
+  axis: string;
+  series: string | null;
+  step: number;
+  train: number | null;
+  validation: number | null;
+}
+
+interface PrPoint {
+  precision: number;
+  recall: number;
+}
+
+interface RocPoint {
+  threshold: number | null;
+  fpr: number;
+  tpr: number;
+}
+
+interface OperatingPoint {
+  name: string;
+  positive?: string;
+  threshold?: number | null;
+  fpr?: number;
+  tpr?: number;
+  cost_fp?: number;
+  cost_fn?: number;
+  max_fpr?: number;
+  min_tpr?: number;
+}
+
+interface Alias {
+  name: string;
+  model: string;
+  operating_point: string | null;
+  version: number;
+  updated_at: string;
+}
+
+interface OpenApi {
+  paths: Record<string, { get: { parameters: { name?: string; schema: { enum?: string[] } }[] } }>;
+}
+
+interface Explanation {
+  class?: string;
+  against?: string;
+  intercept: number;
+  terms: { term: number; value: number; contribution: number }[];
+}
+
+interface Predictions {
+  classes: string[];
+  predictions: (string | number)[];
+  probabilities?: number[][];
+  explanations?: Explanation[];
+  metrics?: Metrics;
+  rows: number;
+  warnings: Problem[];
+}
+
+/** What an element may be given as its content. A string is always text. */
+type Child = Node | string | number | null | undefined | false | Child[];
+
+/** What a page is built from. `signal` aborts when the user leaves it. */
+interface Visit {
+  id: string;
+  query: URLSearchParams;
+  signal: AbortSignal;
+}
+
+/** A card on a model's page. pictures/index.js lists them. */
+interface Picture {
+  title: string;
+  /** The member of the summary that it draws. A model without that member has no such card. */
+  member: string;
+  /** It takes the page's whole width. */
+  wide?: boolean;
+  draw(model: Model, signal: AbortSignal): Child;
+}
+
+/** Chart.js, as far as it is used. Its Debian package comes without types. */
+interface ChartInstance {
+  canvas: HTMLCanvasElement;
+  data: { datasets: object[] };
+  update(): void;
+  destroy(): void;
+}
+
+interface Window {
+  Chart?: new (canvas: HTMLCanvasElement, configuration: object) => ChartInstance;
+}
