@@ -1,20 +1,18 @@
 /* From a request and its tables to the rows that a learner takes. Rows leave the training examples
  * in place, so memory peaks at the table and its held-out share, not at two tables. */
-#include "evolvd/training.h"
+#include "learn/prepare.h"
 
 #include "evolvd/json.h"
 #include "evolvd/random.h"
 #include "evolvd/suspects.h"
 #include "learn/classes.h"
+#include "learn/folds.h"
 #include "learn/labelled.h"
 #include "learn/leaks.h"
 #include "learn/params.h"
 #include "learn/roles.h"
 
 #include <stdlib.h>
-
-/* Far from the small indices from which learners derive their own seeds. */
-enum { TEST_STREAM = 0x7e570000, VALIDATION_STREAM };
 
 /* The signature's inputs borrow their names and levels from the training examples. */
 static bool read_training(ev_prepared *prepared, const ev_source *source, json_t *warnings,
@@ -57,7 +55,7 @@ static bool remove_unknown_classes(ev_examples *examples, ev_error *error) {
     return true;
 }
 
-static ev_examples *split_off(ev_examples *examples, double share, uint64_t seed, ev_error *error) {
+ev_examples *ev_split_off(ev_examples *examples, double share, uint64_t seed, ev_error *error) {
     if (share == 0) {
         size_t none = 0;
         return ev_examples_select(examples, &none, 0, error);
@@ -102,8 +100,8 @@ static bool hold_out(ev_prepared *prepared, const ev_source *source, bool tests,
     }
     double share = json_number_value(asked);
     uint64_t seed =
-        ev_derive_seed(prepared->training.seed, tests ? TEST_STREAM : VALIDATION_STREAM);
-    *out = split_off(prepared->examples, share, seed, error);
+        ev_derive_seed(prepared->training.seed, tests ? EV_TEST_STREAM : EV_VALIDATION_STREAM);
+    *out = ev_split_off(prepared->examples, share, seed, error);
     if (!*out) {
         return false;
     }
@@ -129,19 +127,19 @@ static void balance(const ev_examples *examples, size_t class_count, double *wei
     }
 }
 
-static bool weigh_classes(ev_prepared *prepared, ev_error *error) {
+bool ev_weigh_classes(const ev_prepared *prepared, const ev_examples *examples, double **weights,
+                      ev_error *error) {
     const json_t *asked = ev_member(prepared->request, "class_weight");
     if (!asked) {
         return true;
     }
-    prepared->class_weights = EV_NEW(double, prepared->signature.class_count, error);
-    if (prepared->class_weights && json_is_string(asked)) {
-        balance(prepared->examples, prepared->signature.class_count, prepared->class_weights);
+    *weights = EV_NEW(double, prepared->signature.class_count, error);
+    if (*weights && json_is_string(asked)) {
+        balance(examples, prepared->signature.class_count, *weights);
         return true;
     }
-    return prepared->class_weights &&
-           ev_listed_class_weights(prepared->request, &prepared->signature, prepared->class_weights,
-                                   error);
+    return *weights &&
+           ev_listed_class_weights(prepared->request, &prepared->signature, *weights, error);
 }
 
 static bool complete_params(ev_prepared *prepared, ev_error *error) {
@@ -174,8 +172,9 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
         /* Once the test rows have gone, so that they help to choose no column. */
         !ev_warn_of_leaks(prepared->examples, prepared->signature.class_count, ignored, warnings,
                           error) ||
+        !ev_folds_deal(prepared, warnings, error) ||
         !hold_out(prepared, sources->validation, false, warnings, error) ||
-        !weigh_classes(prepared, error)) {
+        !ev_weigh_classes(prepared, prepared->examples, &prepared->class_weights, error)) {
         ev_prepared_free(prepared);
         return NULL;
     }
@@ -199,6 +198,7 @@ void ev_prepared_free(ev_prepared *prepared) {
     ev_examples_free(prepared->examples);
     ev_examples_free(prepared->validation);
     ev_examples_free(prepared->test);
+    ev_folds_free(prepared->folds);
     free(prepared->class_weights);
     free(prepared);
 }
@@ -213,5 +213,6 @@ void ev_fit_result_free(const ev_method *method, ev_fit_result *result) {
     free(result->candidates);
     json_decref(result->warnings);
     json_decref(result->stats);
+    json_decref(result->cross_validation);
     *result = (ev_fit_result){0};
 }

@@ -47,8 +47,9 @@ static bool make_operating_points(const ev_model *model, const ev_scores *scores
 /* What is known of a candidate once it has been scored. */
 typedef struct figures {
     const ev_scores *held_out;
-    json_t *test;       /* or NULL */
-    json_t *size_curve; /* or NULL */
+    json_t *test;             /* or NULL */
+    json_t *size_curve;       /* or NULL */
+    json_t *cross_validation; /* or NULL, as for any smaller version */
 } figures;
 
 /* Completes `out->description`, which is also the model's, and writes the model's own blobs. */
@@ -64,7 +65,9 @@ static bool assemble(const ev_model *model, figures known, const json_t *origin,
     json_t *validation = ev_metrics_of_rows(&scores->scored, scores->rows_used, error);
     if (!validation ||
         !ev_json_set(out->description, "metrics",
-                     json_pack("{so sO*}", "validation", validation, "test", known.test), error)) {
+                     json_pack("{so sO* sO*}", "validation", validation, "test", known.test,
+                               "cross_validation", known.cross_validation),
+                     error)) {
         return false;
     }
     if (origin && json_object_update_new(out->description, json_deep_copy(origin)) != 0) {
@@ -102,6 +105,7 @@ typedef struct publication {
     json_t *rows_used;
     json_t *subproblem_rows_used;
     json_t *size_curve;
+    json_t *cross_validation;
     const json_t *origin;
     json_t *warnings;
     ev_published *out;
@@ -184,7 +188,7 @@ static bool keep_whole(const publication *job, const ev_model *model, const ev_s
         ev_blob_end(&out->smaller, EV_BLOB_SMALLER);
     }
     ev_scores borrowed = {*scored, job->rows_used};
-    figures known = {&borrowed, test, counts_terms ? job->size_curve : NULL};
+    figures known = {&borrowed, test, counts_terms ? job->size_curve : NULL, job->cross_validation};
     return ev_subproblem_curves_of(model, job->held_out, job->subproblem_rows_used, &out->curves,
                                    error) &&
            assemble(model, known, job->origin, job->warnings, out, error);
@@ -215,6 +219,7 @@ bool ev_publish(const ev_prepared *prepared, const ev_fit_result *result, const 
                 json_t *warnings, ev_published *out, ev_error *error) {
     publication job = {.prepared = prepared,
                        .size_curve = json_array(),
+                       .cross_validation = result->cross_validation,
                        .origin = origin,
                        .warnings = warnings,
                        .out = out};
@@ -319,7 +324,7 @@ static bool publish_entry(const ev_model *parent, const ev_bytes *parts, size_t 
         out->description, parent->signature, parent->method,
         parent->method->model_load(&parent->signature, parts[EV_SMALLER_FITTED], error)};
     ev_buffer_append(&out->curves, parts[EV_SMALLER_CURVES].data, parts[EV_SMALLER_CURVES].size);
-    figures known = {scores, json_is_object(test) ? test : NULL, size_curve};
+    figures known = {scores, json_is_object(test) ? test : NULL, size_curve, NULL};
     bool ok = out->description && test && scores && model.fitted &&
               assemble(&model, known, origin, NULL, out, error);
     if (model.fitted) {

@@ -3,6 +3,7 @@
 
 #include "evolvd/json.h"
 #include "evolvd/suggest.h"
+#include "learn/folds.h"
 #include "learn/params.h"
 
 #include <math.h>
@@ -57,6 +58,8 @@ static const ev_param train_fields[] = {
      "Rows that choose but do not fit. By default the learner holds some out; with 0, every row "
      "fits the model."},
     {"test", EV_PARAM_ROWS, "null", 0, 0, NULL, "Rows that are only scored."},
+    {"cross_validation", EV_PARAM_INTEGER, "null", 2, EV_MAX_FOLDS, NULL,
+     "Folds. The fit is first repeated without each, and scored on it."},
     {"ranks", EV_PARAM_INTEGER, "1", 1, INFINITY, NULL,
      "Processes to train on; only 1 is offered."},
     {"seed", EV_PARAM_INTEGER, "1", 0, INFINITY, NULL, "The same seed gives the same model."},

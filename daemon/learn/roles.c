@@ -4,6 +4,7 @@
 #include "evolvd/json.h"
 #include "learn/classes.h"
 #include "learn/columns.h"
+#include "learn/folds.h"
 #include "learn/labelled.h"
 #include "learn/operating_point.h"
 #include "learn/params.h"
@@ -183,6 +184,7 @@ bool ev_request_check_training(json_t *request, const ev_sources *sources, ev_er
               ev_roles_choose_inputs(request, sources->dataset->columns, &signature, error) &&
               ev_labelled_read_training(&read, &signature, &rows, error) &&
               check_class_weights(request, &signature, error) &&
+              ev_folds_check(request, rows.examples, rows.unusable, error) &&
               ev_operating_points_check(&signature, json_object_get(request, "operating_points"),
                                         error) &&
               check_held_out(read, &signature, sources->validation, "validation", error) &&

@@ -86,7 +86,7 @@ static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
     }
     training->store = sched->store;
     training->prepared->training.watcher = (ev_curve_watcher){post_curve_point, job};
-    job->method = training->prepared->method;
+    job->method = ev_fitting_method(training->prepared);
     job->fit_started = ev_clock_seconds();
     return (!job->checkpoint_discarded ||
             ev_warn(job->warnings, error, "checkpoint_discarded", NULL,
@@ -148,7 +148,7 @@ static bool conclude_training(ev_sched *sched, ev_job *job, ev_error *error) {
 
     ev_draft_close(model.file);
     ev_published_free(&published);
-    ev_fit_result_free(job->method, &fitted);
+    ev_fit_result_free(training->prepared->method, &fitted);
     return ok;
 }
 

@@ -85,12 +85,18 @@ static void open_job(ev_sched *sched, ev_job *job) {
     share_stage(sched, job, ok, &error);
 }
 
+/* Before the current stage must hurry. */
+static double seconds_allowed(const ev_job *job) {
+    double share = job->method->time_share ? job->method->time_share(job->fit) : 1;
+    return job->time_limit * share - ev_fit_seconds(job);
+}
+
 static void advance_job(ev_sched *sched, ev_job *job) {
     ev_error error;
     bool last = job->round.plan.task_count == 0;
     pthread_mutex_unlock(&sched->lock);
     bool ok = last ? job->kind->conclude(sched, job, &error)
-                   : ev_round_absorb(job, ev_fit_seconds(job) >= job->time_limit, &error);
+                   : ev_round_absorb(job, seconds_allowed(job) <= 0, &error);
     pthread_mutex_lock(&sched->lock);
     if (ok && last) {
         job->fate = EV_FATE_ENDED;
@@ -170,7 +176,7 @@ static void record_step(ev_job *job, ev_task *task, const ev_step *step, ev_buff
 static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     ev_error error;
     ev_buffer state = {0};
-    double seconds_left = job->time_limit - ev_fit_seconds(job);
+    double seconds_left = seconds_allowed(job);
     ev_step step = {.stream = &worker->stream,
                     .seconds = seconds_left > 0 ? fmin(step_seconds, seconds_left) : step_seconds,
                     .hurry = seconds_left <= 0};

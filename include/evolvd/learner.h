@@ -102,9 +102,10 @@ typedef struct ev_fit_result {
     size_t candidate_count;
     const ev_examples *held_out; /* valid until the fit is closed */
     ev_held_out_source held_out_source;
-    const char *stop_reason; /* static text */
-    json_t *warnings;        /* an array, or NULL */
-    json_t *stats;           /* an object for the job's stats, or NULL */
+    const char *stop_reason;  /* static text */
+    json_t *warnings;         /* an array, or NULL */
+    json_t *stats;            /* an object for the job's stats, or NULL */
+    json_t *cross_validation; /* learners leave it NULL */
 } ev_fit_result;
 
 /* One way to fit and to use a model. */
@@ -118,6 +119,9 @@ typedef struct ev_method {
     void (*fit_save)(const void *fit, ev_buffer *out);
     bool (*finish)(void *fit, ev_fit_result *result, ev_error *error);
     void (*fit_close)(void *fit);
+
+    /* Optional: the share of the time limit after which the current stage must hurry, if not 1. */
+    double (*time_share)(const void *fit);
 
     /* `saved` is empty, or what `task_save` wrote for this task before it was done. */
     void *(*task_open)(void *fit, size_t index, ev_bytes saved, ev_error *error);

@@ -5,6 +5,8 @@
 
 #include "evolvd/model.h"
 
+typedef struct ev_folds ev_folds;
+
 /* Owns all that it points to, and does not change once it is made. */
 typedef struct ev_prepared {
     json_t *request;
@@ -16,6 +18,7 @@ typedef struct ev_prepared {
     ev_examples *examples;
     ev_examples *validation;
     ev_examples *test; /* or NULL; its label is EV_UNKNOWN_LABEL if no training row had it */
+    ev_folds *folds;   /* NULL without cross-validation */
     double *class_weights;
     json_t *missing; /* the dataset's spellings of a missing cell, or NULL for the usual ones */
 } ev_prepared;
@@ -25,6 +28,10 @@ typedef struct ev_prepared {
 ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t *warnings,
                         ev_error *error);
 void ev_prepared_free(ev_prepared *prepared);
+
+/* What to fit with: `method`, or with folds, one that first fits it to each. Its fit_open must be
+ * given `&prepared->training` itself, and the models that it finishes with are `method`'s. */
+const ev_method *ev_fitting_method(const ev_prepared *prepared);
 
 /* Scores the candidates and makes the request's operating points. Call it before the fit is closed.
  * The members of `origin` (such as sha256 and created_at) join the model's description. An

@@ -126,6 +126,20 @@ def regression(client):
     predict_in_every_way(client, model, rows[:5])
 
 
+def cross_validation(client):
+    amounts = [row | {"class": row["x"] + row["y"]} for row in ROWS]
+    client.get(train(client, cross_validation=2)).json()
+    client.get(
+        train(
+            client,
+            amounts,
+            task="regression",
+            params={"max_terms": 2, "population": 30},
+            cross_validation=2,
+        )
+    ).json()
+
+
 def operating_points(client):
     listed = {"name": "listed", "positive": "low", "min_tpr": 0.9}
     model = train(client, operating_points=[listed], class_weight={"low": 2})
@@ -177,6 +191,7 @@ TOURS = [
     events,
     classifiers,
     regression,
+    cross_validation,
     operating_points,
     aliases,
     exports,

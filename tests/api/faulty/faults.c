@@ -19,6 +19,7 @@ typedef struct outer_fit {
     const ev_method *method;
     void *inner;
     uint64_t seed;
+    long earlier_fits;
     atomic_long gpu_steps;
     atomic_long short_steps;
 } outer_fit;
@@ -29,11 +30,14 @@ typedef struct outer_task {
     bool begun; /* before that, it has no state to save */
 } outer_task;
 
-static atomic_long open_fits;
+static atomic_long open_fits, fits_so_far;
 static atomic_bool met_fatal_fault;
 
-/* A job is prepared and its fit opened on one thread, with nothing in between. */
-static _Thread_local const ev_method *prepared_method;
+/* A fold's fit has its own training, but shares the job's signature. */
+static const ev_method *own_method(const ev_training *training) {
+    const char *start = (const char *)training->signature - offsetof(ev_prepared, signature);
+    return ((const ev_prepared *)start)->learner->method(training->params);
+}
 
 static void path_of(const char *name, char path[PATH_MAX]) {
     const char *folder = getenv("EVOLVD_FAULTS");
@@ -110,7 +114,8 @@ static bool stalls(outer_fit *fit, ev_step *step) {
     }
     char *rest = NULL;
     long steps = strtol(text, &rest, 10);
-    if (*rest && fit->method->plan(fit->inner).fraction_end <= strtod(rest, NULL)) {
+    if ((*rest && fit->method->plan(fit->inner).fraction_end <= strtod(rest, &rest)) ||
+        fit->earlier_fits < strtol(rest, NULL, 10)) {
         return false;
     }
     uv_sleep(STALL_MILLISECONDS);
@@ -137,12 +142,15 @@ static bool task_step(void *opaque, ev_step *step, ev_error *error) {
 
 static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *error) {
     outer_fit *fit = EV_NEW(outer_fit, 1, error);
-    void *inner = fit ? prepared_method->fit_open(training, saved, error) : NULL;
+    void *inner = fit ? own_method(training)->fit_open(training, saved, error) : NULL;
     if (!inner) {
         free(fit);
         return NULL;
     }
-    *fit = (outer_fit){.method = prepared_method, .inner = inner, .seed = training->seed};
+    *fit = (outer_fit){.method = own_method(training),
+                       .inner = inner,
+                       .seed = training->seed,
+                       .earlier_fits = fits_so_far++};
     ev_log("info", "faulty: seed %" PRIu64 " opens beside %ld", fit->seed, open_fits++);
     return fit;
 }
@@ -237,8 +245,7 @@ ev_prepared *__wrap_ev_prepare(const json_t *request, const ev_sources *sources,
                                ev_error *error) {
     ev_prepared *prepared = __real_ev_prepare(request, sources, warnings, error);
     if (prepared) {
-        prepared_method = prepared->method;
-        prepared->method = outer_method(prepared_method);
+        prepared->method = outer_method(prepared->method);
     }
     return prepared;
 }

@@ -12,7 +12,8 @@
  *   SEED.stall    "STEPS": on any device, the fit takes steps that are short and far apart, and
  *                 after that many it marks time until the file is removed. So a test can interrupt
  *                 it halfway on any machine, and a job that is only in the way costs no CPU time.
- *                 "STEPS FRACTION" leaves alone the stages that end by that progress
+ *                 "STEPS FRACTION" leaves alone the stages that end by that progress, and
+ *                 "STEPS FRACTION FITS" also that many fits from the process's start
  *
  * FAULT is `trap` or `stray` (a kernel that traps, or writes to an illegal address), `memory` (an
  * allocation on a full GPU), or `hold` (the step waits until another has met a fatal fault). */
