@@ -105,9 +105,9 @@ static void on_alarm(uv_timer_t *alarm) {
         call_roll(api, now);
     }
     double earliest = resume_waiting(api, NULL, now);
+    double seconds = fmin(earliest, api->next_roll_call) - now;
     pthread_mutex_unlock(&api->lock);
     if (isfinite(earliest)) {
-        double seconds = fmin(earliest, api->next_roll_call) - now;
         (void)uv_timer_start(alarm, on_alarm, (uint64_t)ceil(seconds * 1000), 0);
     }
 }
