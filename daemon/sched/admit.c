@@ -3,6 +3,7 @@
  * Nobody knows how long a job is until it has run. So beside a device's regular places there is an
  * express lane, in which the jobs that are kept waiting each get one trial. A short job ends there,
  * and a long one is checkpointed and keeps its place in the queue. */
+#include "evolvd/log.h"
 #include "evolvd/parallel.h"
 #include "sched/internal.h"
 
@@ -56,10 +57,18 @@ static ev_job *next_for_express_lane(const ev_sched *sched, ev_device_set device
     return outranked ? NULL : job;
 }
 
+void ev_hold_queue(ev_sched *sched, const ev_error *cause) {
+    if (sched->queue_held_until == 0) {
+        ev_log("error", "the queue waits until jobs can be stored: %s", cause->message);
+    }
+    sched->queue_held_until = ev_clock_seconds() + EV_HOLD_SECONDS;
+}
+
 ev_action ev_choose_opening(const ev_sched *sched, size_t device, double now) {
     ev_device_set here = ev_device_bit(device);
     ev_action opening = {.kind = EV_ACTION_OPEN};
-    opening.job = sched->stopping ? NULL : ev_waiting_first(&sched->queued, here, false);
+    bool held = sched->stopping || now < sched->queue_held_until;
+    opening.job = held ? NULL : ev_waiting_first(&sched->queued, here, false);
     if (opening.job && !has_regular_place(sched, opening.job, here)) {
         opening.kind = EV_ACTION_TRY;
         opening.job = next_for_express_lane(sched, here, now);

@@ -65,7 +65,7 @@ typedef enum ev_fate {
     EV_FATE_ENDED, /* the store has its end */
     EV_FATE_FAILED,
     EV_FATE_RESTART, /* its checkpoint turned out to be unusable */
-    EV_FATE_YIELD,   /* its trial in the express lane is over, or a suspect's is due */
+    EV_FATE_YIELD,   /* its express trial is over, a suspect's is due, or the disk is full */
     EV_FATE_CLEARED, /* it has run in isolation for long enough */
 } ev_fate;
 
@@ -190,6 +190,7 @@ struct ev_sched {
     size_t device_count;
     ev_waiting queued;
     ev_job *open;
+    double queue_held_until; /* 0 once a job has started since */
     bool stopping;
     bool lost; /* a fatal GPU error has spoilt the process */
     bool gpu_has_worked;
@@ -234,8 +235,13 @@ bool ev_stage_has_room(const ev_sched *sched, const ev_job *job, size_t device);
 
 /* admit.c, under the lock */
 
+enum { EV_HOLD_SECONDS = 1 };
+
 /* Changes nothing. */
 ev_action ev_choose_opening(const ev_sched *sched, size_t device, double now);
+/* No job opens for a moment. Otherwise a full disk would fail the whole queue, one job at a time.
+ */
+void ev_hold_queue(ev_sched *sched, const ev_error *cause);
 /* After each action: ends a job's isolation or its trial, if that is due. */
 void ev_review_stay(ev_sched *sched, ev_job *job);
 

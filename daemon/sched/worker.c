@@ -6,9 +6,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <time.h>
 
 static const double step_seconds = 0.1;
-enum { STORAGE_RETRY_MILLISECONDS = 1000 };
 
 /* Whether the job is to go on from where it is, now or once it is opened again. */
 static bool goes_on(ev_fate fate) {
@@ -82,6 +82,14 @@ static void open_job(ev_sched *sched, ev_job *job) {
     bool ok = load_job(sched, job, &error);
     job->saved_at = ev_clock_seconds();
     pthread_mutex_lock(&sched->lock);
+    if (job->request) {
+        sched->queue_held_until = 0;
+    } else if (error.code == EV_ERR_STORAGE && job->fate == EV_FATE_CONTINUE) {
+        ev_hold_queue(sched, &error);
+        job->fate = EV_FATE_YIELD;
+        job->alone = false;
+        return;
+    }
     share_stage(sched, job, ok, &error);
 }
 
@@ -252,12 +260,12 @@ static void close_job(ev_sched *sched, ev_job *job) {
     json_decref(job->warnings);
     json_decref(job->request);
     job->request = job->warnings = job->fit = job->context = NULL;
-    /* A job whose failure cannot be stored, as on a full disk, would never end for its client. */
-    if (stranded) {
-        uv_sleep(STORAGE_RETRY_MILLISECONDS);
-    }
     pthread_mutex_lock(&sched->lock);
 
+    /* A job whose failure cannot be stored, as on a full disk, would never end for its client. */
+    if (stranded) {
+        ev_hold_queue(sched, &job->error);
+    }
     for (size_t device = 0; device < sched->device_count; device++) {
         reserve(sched, job, device, 0);
     }
@@ -320,6 +328,19 @@ static void perform(ev_worker *worker, ev_action action) {
     ev_review_stay(sched, job);
 }
 
+/* Nobody announces that a disk has room again. */
+static void await_work(ev_sched *sched, ev_device_state *device) {
+    struct timespec due;
+    device->idle_workers++;
+    if (sched->queue_held_until > 0 && clock_gettime(CLOCK_REALTIME, &due) == 0) {
+        due.tv_sec += EV_HOLD_SECONDS;
+        (void)pthread_cond_timedwait(&device->work_arrived, &sched->lock, &due);
+    } else {
+        pthread_cond_wait(&device->work_arrived, &sched->lock);
+    }
+    device->idle_workers--;
+}
+
 void ev_worker_run(uv_work_t *request) {
     ev_worker *worker = request->data;
     ev_sched *sched = worker->sched;
@@ -333,9 +354,7 @@ void ev_worker_run(uv_work_t *request) {
             perform(worker, action);
         } else {
             hand_on(sched);
-            device->idle_workers++;
-            pthread_cond_wait(&device->work_arrived, &sched->lock);
-            device->idle_workers--;
+            await_work(sched, device);
         }
     }
     pthread_mutex_unlock(&sched->lock);

@@ -72,6 +72,8 @@ bool ev_schema_migrate(ev_store *store, ev_error *error);
 
 /* reserve.c */
 
+/* The database's log has room of its own, so it may take a job that has no hope of ending well. */
+bool ev_disk_takes_a_job(ev_store *store, ev_error *error);
 /* Under the writer's lock. It waits for a disk with room to spare. */
 void ev_reserve_fill(ev_store *store);
 /* Frees some space if that may cure the failure, and says whether to try again. */

@@ -74,7 +74,7 @@ static bool queue_has_room(sqlite3 *db, size_t most, ev_error *error) {
 static bool insert_job(ev_store *store, const ev_new_job *job, ev_id *id, ev_error *error) {
     sqlite3 *db = store->writer.db;
     bool ok = (job->max_queued == 0 || queue_has_room(db, job->max_queued, error)) &&
-              ev_id_draw(EV_JOBS, id, error) &&
+              ev_disk_takes_a_job(store, error) && ev_id_draw(EV_JOBS, id, error) &&
               ev_sql_run(db,
                          SQL("INSERT INTO jobs (id, kind, request, idempotency_key, "
                              "fingerprint) VALUES (?, ?, ?, ?, ?)",
@@ -89,7 +89,9 @@ static bool insert_job(ev_store *store, const ev_new_job *job, ev_id *id, ev_err
         ok = insert_input(db, id->text, EV_DATASETS,
                           json_string_value(json_array_get(job->datasets, i)), error);
     }
-    return ok && (!job->model || insert_input(db, id->text, EV_MODELS, job->model, error));
+    const char *point = ev_member_text(job->request, "operating_point");
+    return ok && (!job->model || (insert_input(db, id->text, EV_MODELS, job->model, error) &&
+                                  (!point || ev_point_exists(db, job->model, point, error))));
 }
 
 bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *created,
@@ -130,6 +132,7 @@ static bool change_job(ev_store *store, const char *id, ev_sql update, ev_error 
 
 json_t *ev_store_start_job(ev_store *store, const char *id, ev_error *error) {
     bool started =
+        ev_disk_takes_a_job(store, error) &&
         change_job(store, id,
                    SQL("UPDATE jobs SET state = 'running', attempts = attempts + 1, "
                        "started_at = coalesce(started_at, " NOW ") WHERE id = ? AND " UNFINISHED,

@@ -8,14 +8,29 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { RESERVE_BYTES = 2 << 20, SLICE_BYTES = 128 << 10 };
+enum { RESERVE_BYTES = 2 << 20, SLICE_BYTES = 128 << 10, JOB_BYTES = 256 << 10 };
 
 static const char name[] = "evolvd.reserve";
 
-void ev_reserve_fill(ev_store *store) {
+static uint64_t free_bytes(const ev_store *store) {
     struct statvfs disk;
-    if (store->reserve_is_whole || fstatvfs(store->root, &disk) != 0 ||
-        (uint64_t)disk.f_bavail * disk.f_frsize < 2 * (uint64_t)RESERVE_BYTES) {
+    return fstatvfs(store->root, &disk) == 0 ? (uint64_t)disk.f_bavail * disk.f_frsize : 0;
+}
+
+bool ev_disk_takes_a_job(ev_store *store, ev_error *error) {
+    if (free_bytes(store) >= JOB_BYTES) {
+        return true;
+    }
+    /* Some file systems report no size, and others keep blocks for root, so only a try can tell. */
+    static char filler[JOB_BYTES];
+    ev_draft *probe = ev_draft_open(store, error);
+    bool ok = probe && ev_draft_write(probe, (ev_bytes){filler, sizeof filler}, error);
+    ev_draft_close(probe);
+    return ok;
+}
+
+void ev_reserve_fill(ev_store *store) {
+    if (store->reserve_is_whole || free_bytes(store) < 2 * (uint64_t)RESERVE_BYTES) {
         return;
     }
     int file = openat(store->root, name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);

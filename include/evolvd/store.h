@@ -181,8 +181,9 @@ bool ev_store_add_job(ev_store *store, const ev_new_job *job, ev_id *id, bool *c
  * {position, id, request, attempts, isolated, faults, progress}. */
 json_t *ev_store_queued_jobs(ev_store *store, int64_t after, ev_error *error);
 
-/* Marks a queued job as running, counts an attempt, and gives its request. This and the calls below
- * fail with EV_ERR_CONFLICT, changing nothing, once the job has ended. */
+/* Marks a queued job as running, counts an attempt, and gives its request; EV_ERR_STORAGE on a disk
+ * that is all but full. This and the calls below fail with EV_ERR_CONFLICT, changing nothing, once
+ * the job has ended. */
 json_t *ev_store_start_job(ev_store *store, const char *id, ev_error *error);
 
 /* Records whether the job is suspected of a fatal GPU error, and how many it has met on its own. */

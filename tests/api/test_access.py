@@ -1,5 +1,6 @@
 """Who may call the daemon: tokens, TLS, pages of other origins, and Host."""
 
+import re
 import signal
 import socket
 import ssl
@@ -11,6 +12,7 @@ from tables import QUICK, bands, to_csv
 from test_service import run
 
 FULL, READ = "full-0123456789abcdef", "read-0123456789abcdef"
+OPEN = ("/healthz", "/readyz", "/access", "/")
 FRIEND = "https://app.example"
 TABLE = to_csv(bands(60, seed=301))
 
@@ -25,17 +27,23 @@ def guarded(tmp_path_factory):
     assert "0123456789" not in running.log()
 
 
-READS = ["/datasets", "/jobs", "/jobs/a", "/jobs/a/predictions", "/models/a/roc", "/devices"]
-WRITES = [("POST", path) for path in ("/datasets", "/jobs", "/jobs/a/cancel", "/models/a/smaller")]
-WRITES += [("POST", "/models/a/operating-points"), ("DELETE", "/models/a/operating-points/b")]
-WRITES += [("DELETE", f"/{name}/a") for name in ("datasets", "jobs", "models")]
+@pytest.fixture(scope="module")
+def routes(guarded):
+    """(method, path) for every route that the daemon describes, so that no new one is missed."""
+    paths = guarded.get("/openapi.json").json()["paths"]
+    return [
+        (method.upper(), re.sub(r"\{\w+\}", "a", path))
+        for path, operations in paths.items()
+        for method in operations
+        if method != "parameters" and path not in OPEN and not path.startswith("/web/")
+    ]
 
 
-def test_only_the_probes_need_no_token(guarded):
+def test_only_the_probes_need_no_token(guarded, routes):
     stranger = Client(guarded.address)
     assert stranger.get("/healthz").status == stranger.get("/readyz").status == 200
-    others = [("GET", path) for path in (*READS, "/learners", "/absent", "/healthz/../jobs")]
-    for method, path in [*WRITES, *others, ("PUT", "/jobs"), ("GET", f"/jobs?token={FULL}")]:
+    others = [("GET", path) for path in ("/absent", "/healthz/../jobs")]
+    for method, path in [*routes, *others, ("PUT", "/jobs"), ("GET", f"/jobs?token={FULL}")]:
         reply = stranger.request(method, path)
         reply.error(401, "unauthorized")
         assert reply.headers["WWW-Authenticate"].startswith("Bearer")
@@ -51,15 +59,18 @@ def test_a_token_must_match_whole(guarded):
     assert guarded.get("/jobs", headers={"Authorization": f"bearer  {FULL} "}).status == 200
 
 
-def test_a_read_only_token_reads_and_predicts(guarded):
+def test_a_read_only_token_reads_and_predicts(guarded, routes):
     job = guarded.train(rows=bands(60), target="class", params=QUICK["ova"])
     reader = Client(guarded.address, READ)
     before = [reader.get(path).json() for path in ("/datasets", "/jobs", "/models")]
-    assert all(reader.get(path).status in (200, 404) for path in READS)
     answer = reader.post(f"/models/{job['result']['model']}/predict", TABLE).json()
     assert len(answer["predictions"]) == 60
-    for method, path in WRITES:
-        assert "read-only" in reader.request(method, path, TABLE).error(403, "forbidden")["message"]
+    for method, path in routes:
+        reply = reader.request(method, path)
+        if method == "GET" or path == "/models/a/predict":
+            assert reply.status not in (401, 403), path
+        else:
+            assert "read-only" in reply.error(403, "forbidden")["message"]
     assert [reader.get(path).json() for path in ("/datasets", "/jobs", "/models")] == before
 
 

@@ -20,7 +20,8 @@ class CrampedDaemon(FaultyDaemon):
         program = shlex.quote(str(FaultyDaemon.binary))
         self.binary.write_text(f'#!/bin/sh\nexec {enter} {program} "$@"\n')
         self.binary.chmod(0o700)
-        super().__init__(folder, "--devices", "cpu")
+        flags = ("--max-running-jobs", "1", "--express-seconds", "0")
+        super().__init__(folder, "--devices", "cpu", *flags)
         self.disk = Path(f"/proc/{keeper.pid}/root{self.data_dir}")
 
     def fill_disk(self):
@@ -56,11 +57,7 @@ def test_a_full_disk_fails_what_needs_room_and_can_be_cleared(cramped):
     assert job["error"]["code"] == "storage_error" and "No space left" in job["error"]["message"]
     daemon.succeed(submit(daemon, BRIEF["ova"]))
 
-    doomed, cancelled = daemon.submit_stalling(seed=2), daemon.block()
-    daemon.await_stall(2)
-    daemon.fill_disk()
-    daemon.release(2)
-    assert daemon.wait(doomed)["error"]["code"] == "storage_error"
+    cancelled = daemon.block()
     daemon.fill_disk()
     assert daemon.post(f"/jobs/{cancelled}/cancel").json()["state"] == "cancelled"
     daemon.stop()
@@ -75,6 +72,27 @@ def test_a_full_disk_fails_what_needs_room_and_can_be_cleared(cramped):
     (daemon.disk / "filler").unlink()
     daemon.upload(to_csv(ROWS[:99]))
     assert (daemon.disk / "evolvd.reserve").stat().st_size == 2**21
+
+
+def test_the_queue_waits_for_room(cramped):
+    daemon = cramped
+    doomed = daemon.submit_stalling(seed=2, priority=1)
+    daemon.await_stall(2)
+    request = {
+        "dataset": daemon.upload(to_csv(ROWS[:99])),
+        "target": "class",
+        "params": BRIEF["ova"],
+    }
+    queued = [daemon.submit(**request) for _ in range(5)]
+    daemon.fill_disk()
+    daemon.release(2)
+    assert daemon.wait(doomed)["error"]["code"] == "storage_error"
+    daemon.await_log("the queue waits")
+    assert "No space left" in daemon.post("/jobs", request).error(500, "storage_error")["message"]
+    assert [daemon.job(job)["state"] for job in queued] == ["queued"] * 5
+    assert daemon.post(f"/jobs/{queued.pop()}/cancel").json()["state"] == "cancelled"
+    (daemon.disk / "filler").unlink()
+    assert all(daemon.succeed(job, 120) for job in queued)
 
 
 DAMAGE = {

@@ -241,10 +241,7 @@ def test_the_queue_outlasts_a_disk_that_takes_nothing(launch_faulty):
     daemon.release()
     daemon.await_log(f"job {running} was not stored")
     resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
-    daemon.succeed(waiting, 120)
-    # Room may have come just in time to store its failure.
-    error = daemon.wait(running, 120)["error"]
-    assert error is None or error["code"] == "storage_error"
+    assert all(daemon.succeed(job, 120) for job in (running, waiting))
 
 
 @pytest.mark.parametrize("strategy", BRIEF)
