@@ -7,10 +7,11 @@ requests lose or gain optional fields. Every choice depends on the request alone
 import json
 import os
 import zlib
+from pathlib import Path
 
 import schemathesis
 
-ITEMS = json.loads(os.environ["EVOLVD_ITEMS"])
+ITEMS = json.loads(Path(os.environ["EVOLVD_ITEMS"]).read_text())
 REAL = {
     "dataset": ITEMS["datasets"],
     "validation": ITEMS["datasets"],
@@ -80,6 +81,9 @@ def make_plausible(case):
         case.body.pop("rows", None)
     elif case.path.endswith("/operating-points"):
         case.body = thinned(case.body) | ({} if "costs" in case.body else {"positive": "low"})
+    elif case.path == "/models":
+        changed = sorted(case.body)[draw(case.body) // 4 % len(case.body)]
+        case.body = ITEMS["exported"] | {changed: case.body[changed]}
     elif case.path.endswith("/predict"):
         case.query = {}
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import ROOT
+from harness import ROOT, Client
 from openapi import OPERATIONS, SCHEMAS, SPEC, TEXT, resolved
 
 needs_sources = pytest.mark.skipif(
@@ -66,6 +66,16 @@ def test_each_operation_has_its_routes_query_and_access():
 def test_it_lists_every_error_code():
     defined = re.findall(r'X\(\w+, "(\w+)"', (ROOT / "include/evolvd/error.h").read_text())
     assert SCHEMAS["Error"]["properties"]["code"]["enum"] == defined
+
+
+def test_each_operation_needs_the_token_that_it_says(launch, tmp_path):
+    (tmp_path / "tokens").write_text("reader read")
+    address = launch("--token-file", str(tmp_path / "tokens")).address
+    for (method, path), operation in OPERATIONS.items():
+        for token, refusal in [(None, 401), ("reader", 403)]:
+            reply = Client(address, token).request(method, re.sub(r"{\w+}", "absent", path))
+            listed = str(refusal) in operation["responses"]
+            assert (reply.status == refusal) == listed, (method, path, token)
 
 
 def innermost(schema):

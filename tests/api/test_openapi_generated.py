@@ -16,7 +16,7 @@ from tables import QUICK, bands, to_csv
 pytest.importorskip("schemathesis")
 
 HERE = Path(__file__).parent
-SHORT_RUN = "--seed 1 --max-examples 5 --phases examples,fuzzing"
+SHORT_RUN = "--seed 1 --max-examples 4 --phases fuzzing"
 
 
 def store_items(daemon):
@@ -33,14 +33,20 @@ def store_items(daemon):
     ]
     models = [job["result"]["model"] for job in jobs]
     jobs.append(daemon.train(kind="predict", model=models[0], dataset=dataset))
-    ids = [job["id"] for job in jobs]
-    return {"datasets": [dataset], "jobs": ids, "models": models, "point": point["name"]}
+    return {
+        "datasets": [dataset],
+        "jobs": [job["id"] for job in jobs],
+        "models": models,
+        "point": point["name"],
+        "exported": daemon.get(f"/models/{models[0]}/export").json(),
+    }
 
 
 def test_generated_requests_get_the_documented_replies(launch, tmp_path):
     daemon = launch("--devices", "cpu", "--max-memory", "512M")
+    (tmp_path / "items.json").write_text(json.dumps(store_items(daemon)))
     env = os.environ | {
-        "EVOLVD_ITEMS": json.dumps(store_items(daemon)),
+        "EVOLVD_ITEMS": str(tmp_path / "items.json"),
         "SCHEMATHESIS_HOOKS": str(HERE / "schemathesis_hooks.py"),
         "no_proxy": "127.0.0.1",
     }

@@ -112,6 +112,7 @@ def classifiers(client):
             client.get(f"{model}/pr", max_points=8, **query).json()
             client.get(f"{model}/calibration", **query).json()
         predict_in_every_way(client, model, new)
+        client.get(f"{model}/export").json()
     client.get("/models").json()
     assert client.delete(model).status == 204
     client.get(model).error(404, "not_found")
@@ -124,6 +125,9 @@ def regression(client):
     client.post(f"{model}/smaller", {"max_terms": fewest}).json(201)
     client.post(f"{model}/smaller", {"max_terms": 1000}).json(200)
     predict_in_every_way(client, model, rows[:5])
+    client.get(f"{model}/export").json()
+    flat = [row | {"x": 1, "y": 1, "z": 1} for row in rows]
+    client.get(train(client, flat, task="regression", params=QUICK["boosted"])).json()
 
 
 def cross_validation(client):
