@@ -22,8 +22,7 @@ static uint64_t row_bytes(const ev_rows *rows, const ev_builder *builders, size_
     if (rows->count * count > FEW_CELLS) {
         size_t cells = rows->pieces[0].rows * rows->names.count;
         first.cells = EV_NEW(ev_cell, cells, &ignored);
-        first.spellings = EV_NEW(ev_spelling, rows->spelled ? cells : 0, &ignored);
-        if (first.cells && first.spellings) {
+        if (first.cells) {
             (void)rows->read(rows->source, &rows->pieces[0], &first, &ignored);
         }
     }
@@ -33,7 +32,6 @@ static uint64_t row_bytes(const ev_rows *rows, const ev_builder *builders, size_
         bytes += text ? sizeof(int32_t) : sizeof(double);
     }
     free(first.cells);
-    free(first.spellings);
     return bytes;
 }
 

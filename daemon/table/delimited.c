@@ -146,8 +146,7 @@ static bool read_first_record(reader *in, ev_error *error) {
         !json_is_false(json_object_get(in->options->overrides, "header"))) {
         ev_error_set(error, EV_ERR_BAD_TABLE,
                      "the table has no rows: it is one line, with no line break");
-        ev_error_hint(error, "curl -d removes line breaks: send the file with --data-binary @FILE "
-                             "or -F data=@FILE");
+        ev_error_hint(error, EV_LINE_BREAKS_HINT);
         return false;
     }
     return true;

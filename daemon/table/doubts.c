@@ -101,37 +101,35 @@ void ev_describe_undecided(const ev_numerals *column, const char *name, ev_error
     ev_error_place(doubt, name, column->ambiguous.row);
 }
 
+/* A doubt about how a cell was read, for the caller to add a hint to. */
+static ev_error doubt_of(const ev_example *cell, const char *name, const char *reading) {
+    ev_error doubt;
+    ev_error_set(&doubt, EV_ERR_BAD_TABLE, "\"%s\" in row %zu of column \"%s\" was read %s",
+                 cell->text, cell->row, name, reading);
+    ev_error_place(&doubt, name, cell->row);
+    return doubt;
+}
+
 static bool warn_of_short_year(const ev_numerals *column, const char *name, json_t *warnings,
                                ev_error *error) {
-    const ev_example *cell = &column->short_year;
-    if (!cell->row || !(column->orders & EV_ORDER_BIT(EV_YMD))) {
+    if (!column->short_year.row || !(column->orders & EV_ORDER_BIT(EV_YMD))) {
         return true;
     }
-    ev_error doubt;
-    ev_error_set(&doubt, EV_ERR_BAD_TABLE,
-                 "\"%s\" in row %zu of column \"%s\" was read with the year last", cell->text,
-                 cell->row, name);
+    ev_error doubt = doubt_of(&column->short_year, name, "with the year last");
     ev_error_hint(&doubt, "set date_order=%s to confirm that, or date_order=ymd",
                   ev_date_order_name(column->order));
-    ev_error_place(&doubt, name, cell->row);
     return ev_warn_of(warnings, "date_order_guessed", &doubt, false, error);
 }
 
 static bool warn_of_century(const ev_numerals *column, const char *name, json_t *warnings,
                             ev_error *error) {
-    const ev_example *cell = &column->century;
-    if (!cell->row) {
+    if (!column->century.row) {
         return true;
     }
-    ev_error doubt;
-    ev_error_set(&doubt, EV_ERR_BAD_TABLE,
-                 "\"%s\" in row %zu of column \"%s\" was read as a date from 2030 to 2068",
-                 cell->text, cell->row, name);
+    ev_error doubt = doubt_of(&column->century, name, "as a date from 2030 to 2068");
     ev_error_hint(&doubt,
-                  "write years with four digits, or set types=%s:category if these are "
-                  "not dates",
+                  "write years with four digits, or set types=%s:category if these are not dates",
                   name);
-    ev_error_place(&doubt, name, cell->row);
     return ev_warn_of(warnings, "century_guessed", &doubt, false, error);
 }
 
@@ -145,19 +143,16 @@ static bool warn_of_decimal(const ev_numerals *column, const ev_notation *table,
     if (!cell->row || (column->proved && !surprising)) {
         return true;
     }
-    ev_error doubt;
-    ev_error_set(&doubt, EV_ERR_BAD_TABLE,
-                 "\"%s\" in row %zu of column \"%s\" was read with the %s as the decimal mark and "
-                 "the %s between thousands",
-                 cell->text, cell->row, name, mark_name(decimal),
-                 mark_name(ev_other_decimal(decimal)));
+    ev_error doubt = doubt_of(
+        cell, name,
+        decimal == ',' ? "with the comma as the decimal mark and the point between thousands"
+                       : "with the point as the decimal mark and the comma between thousands");
     if (surprising) {
         ev_error_hint(&doubt, "if these are not numbers, set types=%s:category", name);
     } else {
         ev_error_hint(&doubt, "set decimal=%s to confirm that, or decimal=%s", mark_name(decimal),
                       mark_name(ev_other_decimal(decimal)));
     }
-    ev_error_place(&doubt, name, cell->row);
     return ev_warn_of(warnings, "decimal_guessed", &doubt, false, error);
 }
 

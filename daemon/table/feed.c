@@ -121,9 +121,8 @@ static bool feed_pieces(feeder *feed, size_t first, ev_error *error) {
 
 static bool open_batch(const feeder *feed, size_t cells, batch *opened, ev_error *error) {
     opened->split.cells = EV_NEW(ev_cell, cells, error);
-    opened->split.spellings = EV_NEW(ev_spelling, feed->rows->spelled ? cells : 0, error);
     opened->runs = EV_NEW(ev_plain_run, feed->builder_count, error);
-    return opened->split.cells && opened->split.spellings && opened->runs;
+    return opened->split.cells && opened->runs;
 }
 
 static bool open_feeder(feeder *feed, ev_error *error) {
@@ -148,7 +147,6 @@ static bool open_feeder(feeder *feed, ev_error *error) {
 static void close_feeder(feeder *feed) {
     for (size_t i = 0; feed->batches && i < feed->batch_room; i++) {
         free(feed->batches[i].split.cells);
-        free(feed->batches[i].split.spellings);
         free(feed->batches[i].runs);
     }
     free(feed->batches);

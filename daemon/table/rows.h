@@ -8,6 +8,9 @@
 
 enum { EV_MOST_COLUMNS = 100000 };
 
+#define EV_LINE_BREAKS_HINT \
+    "curl -d removes line breaks: send the file with --data-binary @FILE or -F data=@FILE"
+
 /* Neighbouring rows that can be read without the others. */
 typedef struct ev_piece {
     const char *text; /* where delimited rows start */
@@ -17,9 +20,8 @@ typedef struct ev_piece {
 
 /* A piece's cells. */
 typedef struct ev_split {
-    ev_cell *cells;         /* rows x names */
-    ev_spelling *spellings; /* as many, if the rows are `spelled` */
-    size_t rows;            /* after an error, those before it */
+    ev_cell *cells; /* rows x names */
+    size_t rows;    /* after an error, those before it */
 } ev_split;
 
 typedef struct ev_rows {
@@ -28,9 +30,8 @@ typedef struct ev_rows {
     size_t count;
     ev_piece *pieces;
     size_t piece_count;
-    bool sparse;  /* a column may be left out, when all its cells are missing */
-    bool spelled; /* cells need room for their text */
-    bool mapped;  /* the pieces' text lies in a mapped file */
+    bool sparse; /* a column may be left out, when all its cells are missing */
+    bool mapped; /* the pieces' text lies in a mapped file */
     const void *source;
     /* Several threads call it at once. */
     bool (*read)(const void *source, const ev_piece *piece, ev_split *split, ev_error *error);

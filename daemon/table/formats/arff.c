@@ -175,7 +175,7 @@ static bool read_header(reader *in, ev_error *error) {
         }
     }
     ev_error_set(error, EV_ERR_BAD_TABLE, "the ARFF file has no line that says @data");
-    ev_error_hint(error, "curl -d removes line breaks: send the file with --data-binary @FILE");
+    ev_error_hint(error, EV_LINE_BREAKS_HINT);
     return false;
 }
 

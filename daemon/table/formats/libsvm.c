@@ -89,8 +89,7 @@ static bool check_entry(const ev_lines *lines, size_t row, const entry *next, si
     if (next->slot < least_slot) {
         ev_lines_report(lines, row, error, "has \"%.*s\", whose index is repeated or out of order",
                         EV_EXCERPT(next->whole));
-        ev_error_hint(error, "sort each line's indices; curl -d removes line breaks, so send the "
-                             "file with --data-binary @FILE");
+        ev_error_hint(error, "sort each line's indices; " EV_LINE_BREAKS_HINT);
     }
     return next->slot >= least_slot;
 }
