@@ -90,14 +90,6 @@ bool ev_json_read_numbers(const json_t *array, double *out, size_t count, ev_err
     return ok || EV_FAIL(error, EV_ERR_DAMAGED, "stored data lacks a list of %zu numbers", count);
 }
 
-static void write_real(double value, ev_buffer *out) {
-    size_t start = out->size;
-    ev_write_number(out, value);
-    if (!out->failed && !strpbrk(out->data + start, ".e")) {
-        ev_write_text(out, ".0");
-    }
-}
-
 static void write_array(const json_t *array, ev_buffer *out) {
     ev_write_text(out, "[");
     for (size_t i = 0; i < json_array_size(array); i++) {
@@ -133,7 +125,7 @@ void ev_json_write(const json_t *value, ev_buffer *out) {
     } else if (json_is_string(value)) {
         ev_write_json_string(out, json_string_value(value));
     } else if (json_is_real(value)) {
-        write_real(json_real_value(value), out);
+        ev_write_real(out, json_real_value(value));
     } else if (json_is_integer(value)) {
         ev_buffer_printf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
     } else {

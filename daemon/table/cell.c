@@ -23,6 +23,11 @@ static const char *const failed_formulas[] = {"#DIV/0!", "#VALUE!", "#NUM!", "#R
 
 static const char no_break_space[] = "\u00a0";
 
+const ev_words ev_missing_anywhere = {missing_anywhere, EV_COUNT_OF(missing_anywhere)};
+const ev_words ev_missing_numbers_in_any_case = {missing_among_numbers,
+                                                 EV_COUNT_OF(missing_among_numbers)};
+const ev_words ev_failed_formulas = {failed_formulas, EV_COUNT_OF(failed_formulas)};
+
 ev_cell ev_cell_of(const char *text) {
     return (ev_cell){.text = text, .size = strlen(text)};
 }

@@ -55,6 +55,14 @@ bool ev_is_missing_value(double value, const ev_notation *notation);
 /* Fewer words are missing here than among numbers: "None" and "-" are ordinary categories. */
 bool ev_cell_is_missing_category(ev_cell cell, const ev_notation *notation);
 
+typedef struct ev_words {
+    const char *const *items;
+    size_t count;
+} ev_words;
+
+/* The usual spellings of a missing cell, for exports that must read cells alike. */
+extern const ev_words ev_missing_anywhere, ev_missing_numbers_in_any_case, ev_failed_formulas;
+
 /* Room for the text of a literal. */
 typedef struct ev_spelling {
     char text[32];

@@ -8,6 +8,7 @@
 #ifndef EVOLVD_LEARNER_H
 #define EVOLVD_LEARNER_H
 
+#include "evolvd/computation.h"
 #include "evolvd/device.h"
 #include "evolvd/examples.h"
 #include "evolvd/formula_sum.h"
@@ -130,7 +131,8 @@ typedef struct ev_method {
     void (*task_close)(void *task);
 
     /* A model never changes, and any number of threads may use it at once. Tables given to it have
-     * the signature's inputs as their first columns, in order. */
+     * the signature's inputs as their first columns, in order. It is saved as a JSON object, and
+     * `model_load` must check all of that, since users may import any. */
     void (*model_save)(const void *model, ev_buffer *out);
     void *(*model_load)(const ev_signature *signature, ev_bytes saved, ev_error *error);
     void (*model_free)(void *model);
@@ -141,6 +143,9 @@ typedef struct ev_method {
 
     /* Optional: the model as a sum that gives what `predict` does, so that a GPU can predict. */
     ev_formula_sum (*as_sum)(const void *model);
+
+    /* Optional: describes what `predict` does, so that the model can be exported as code. */
+    void (*compute)(const void *model, ev_computation *computation);
 
     /* Optional: what each part of the model added to one row's prediction. */
     json_t *(*explain)(const void *model, const ev_table *table, size_t row, ev_error *error);

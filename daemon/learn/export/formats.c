@@ -13,6 +13,10 @@ const ev_export_format ev_export_formats[] = {
     {"json", "json", "application/json", ev_export_json},
     {"text", "txt", PLAIN_TEXT, ev_export_text},
     {"latex", "tex", PLAIN_TEXT, ev_export_latex},
+    {"c", "c", PLAIN_TEXT, ev_export_c},
+    {"python", "py", PLAIN_TEXT, ev_export_python},
+    {"sql", "sql", PLAIN_TEXT, ev_export_sql},
+    {"onnx", "onnx", "application/octet-stream", ev_export_onnx},
     {0},
 };
 
@@ -45,4 +49,11 @@ int32_t ev_take_character(const char **text) {
                                              (utf8proc_ssize_t)strnlen(*text, 4), &character);
     *text += size > 0 ? size : 1;
     return size > 0 ? character : 0xfffd;
+}
+
+bool ev_copy_until(ev_buffer *out, const char **text, char mark) {
+    const char *end = strchrnul(*text, mark);
+    ev_buffer_append(out, *text, (size_t)(end - *text));
+    *text = end + (*end == mark);
+    return *end == mark;
 }

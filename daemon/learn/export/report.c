@@ -29,10 +29,8 @@ static void say(const report *r, const char *pattern, ...) {
     const ev_markup *markup = r->markup;
     va_list arguments;
     va_start(arguments, pattern);
-    for (const char *mark = strchr(pattern, '@'); mark; mark = strchr(pattern, '@')) {
-        ev_buffer_append(r->out, pattern, (size_t)(mark - pattern));
-        pattern = mark + 2;
-        switch (mark[1]) {
+    for (; ev_copy_until(r->out, &pattern, '@'); pattern++) {
+        switch (*pattern) {
         case 'c':
             markup->notation->column(r->out, va_arg(arguments, const char *));
             break;
@@ -59,11 +57,10 @@ static void say(const report *r, const char *pattern, ...) {
             ev_write_text(r->out, markup->notation->times);
             break;
         default:
-            ev_write_text(r->out, mark[1] == '(' ? markup->math.open : markup->math.close);
+            ev_write_text(r->out, *pattern == '(' ? markup->math.open : markup->math.close);
         }
     }
     va_end(arguments);
-    ev_write_text(r->out, pattern);
 }
 
 #define SAY(r, kind, ...)                                       \

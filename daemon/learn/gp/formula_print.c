@@ -17,17 +17,6 @@ static void put(printer *p, const char *text) {
     ev_buffer_append(p->out, text, strlen(text));
 }
 
-static void write_quoted(ev_buffer *out, const char *text, char quote) {
-    EV_BUFFER_PUT(out, quote);
-    for (; *text; text++) {
-        if (*text == quote) {
-            EV_BUFFER_PUT(out, quote);
-        }
-        EV_BUFFER_PUT(out, *text);
-    }
-    EV_BUFFER_PUT(out, quote);
-}
-
 static void write_column(ev_buffer *out, const char *name) {
     size_t length = strlen(name);
     uint32_t op = 0;
@@ -35,12 +24,12 @@ static void write_column(ev_buffer *out, const char *name) {
         !ev_find_function(name, length, &op)) {
         ev_write_text(out, name);
     } else {
-        write_quoted(out, name, EV_NAME_QUOTE);
+        ev_write_quoted(out, "", name, EV_NAME_QUOTE);
     }
 }
 
 static void write_level(ev_buffer *out, const char *level) {
-    write_quoted(out, level, EV_LEVEL_QUOTE);
+    ev_write_quoted(out, "", level, EV_LEVEL_QUOTE);
 }
 
 const ev_formula_notation ev_formula_language = {.column = write_column,

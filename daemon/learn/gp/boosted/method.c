@@ -213,5 +213,6 @@ const ev_method ev_boosted_method = {
     .summarise = ev_boosted_model_summarise,
     .predict = ev_boosted_model_predict,
     .as_sum = ev_boosted_model_as_sum,
+    .compute = ev_boosted_model_compute,
     .explain = ev_boosted_model_explain,
 };

@@ -29,6 +29,7 @@ json_t *ev_boosted_model_summarise(const void *state, ev_error *error);
 bool ev_boosted_model_predict(const void *state, const ev_table *table, size_t first, size_t count,
                               double *outputs, ev_error *error);
 ev_formula_sum ev_boosted_model_as_sum(const void *state);
+void ev_boosted_model_compute(const void *state, ev_computation *computation);
 json_t *ev_boosted_model_explain(const void *state, const ev_table *table, size_t row,
                                  ev_error *error);
 

@@ -15,6 +15,12 @@ ev_formula_sum ev_boosted_model_as_sum(const void *state) {
                             .softmax = model->signature->task == EV_CLASSIFICATION};
 }
 
+void ev_boosted_model_compute(const void *state, ev_computation *computation) {
+    const ev_boosted_model *model = state;
+    ev_formula_sum sum = ev_boosted_model_as_sum(model);
+    ev_compute_formula_sum(computation, &sum, model->signature->inputs);
+}
+
 bool ev_boosted_model_predict(const void *state, const ev_table *table, size_t first, size_t count,
                               double *outputs, ev_error *error) {
     ev_formula_sum sum = ev_boosted_model_as_sum(state);

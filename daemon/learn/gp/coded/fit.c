@@ -346,6 +346,7 @@ const ev_method ev_coded_method = {
     .summarise = ev_coded_summarise,
     .predict = ev_coded_predict,
     .as_sum = ev_coded_as_sum,
+    .compute = ev_coded_compute,
     .explain = ev_coded_explain,
     .subproblem_sides = ev_coded_sides,
     .subproblem_outputs = ev_coded_outputs,

@@ -191,6 +191,12 @@ ev_formula_sum ev_coded_as_sum(const void *model) {
                             .softmax = true};
 }
 
+void ev_coded_compute(const void *model, ev_computation *computation) {
+    const ev_coded_model *m = model;
+    ev_formula_sum sum = ev_coded_as_sum(m);
+    ev_compute_formula_sum(computation, &sum, m->signature->inputs);
+}
+
 bool ev_coded_predict(const void *model, const ev_table *table, size_t first, size_t count,
                       double *outputs, ev_error *error) {
     ev_formula_sum sum = ev_coded_as_sum(model);

@@ -42,6 +42,7 @@ json_t *ev_coded_summarise(const void *model, ev_error *error);
 bool ev_coded_predict(const void *model, const ev_table *table, size_t first, size_t count,
                       double *outputs, ev_error *error);
 ev_formula_sum ev_coded_as_sum(const void *model);
+void ev_coded_compute(const void *model, ev_computation *computation);
 json_t *ev_coded_explain(const void *model, const ev_table *table, size_t row, ev_error *error);
 const int8_t *ev_coded_sides(const void *model, size_t index);
 bool ev_coded_outputs(const void *model, size_t index, const ev_table *table, double *outputs,

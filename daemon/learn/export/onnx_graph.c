@@ -1,0 +1,233 @@
+#include "learn/export/onnx_graph.h"
+
+#include "evolvd/text.h"
+
+#include <string.h>
+
+/* The fields' numbers, from onnx.proto. */
+enum {
+    MODEL_IR_VERSION = 1,
+    MODEL_PRODUCER,
+    MODEL_PRODUCER_VERSION,
+    MODEL_GRAPH = 7,
+    MODEL_OPSET,
+    MODEL_METADATA = 14
+};
+enum { OPSET_DOMAIN = 1, OPSET_VERSION };
+enum { ENTRY_KEY = 1, ENTRY_VALUE };
+enum { GRAPH_NODE = 1, GRAPH_NAME, GRAPH_INITIALIZER = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT };
+enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_OPERATOR = 4, NODE_ATTRIBUTE, NODE_DOMAIN = 7 };
+enum {
+    ATTRIBUTE_NAME = 1,
+    ATTRIBUTE_INT = 3,
+    ATTRIBUTE_INTS = 8,
+    ATTRIBUTE_STRINGS,
+    ATTRIBUTE_KIND = 20
+};
+enum { KIND_INT = 2, KIND_INTS = 7, KIND_STRINGS };
+enum { TENSOR_DIMS = 1, TENSOR_TYPE, TENSOR_STRINGS = 6, TENSOR_NAME = 8, TENSOR_BYTES };
+enum { INFO_NAME = 1, INFO_TYPE };
+enum { TYPE_TENSOR = 1, TYPE_ELEMENT = 1, TYPE_SHAPE, SHAPE_DIM = 1, DIM_VALUE = 1, DIM_PARAMETER };
+
+/* Those of ONNX 1.8, which have all that is needed, so that old runtimes can load the model. */
+enum { IR_VERSION = 7, OPSET = 13, ML_OPSET = 2 };
+static const char ml_domain[] = "ai.onnx.ml";
+
+static void put_varint(ev_buffer *out, uint64_t value) {
+    do {
+        uint8_t byte = (uint8_t)((value & 0x7fU) | (value > 0x7fU ? 0x80U : 0));
+        EV_BUFFER_PUT(out, byte);
+        value >>= 7U;
+    } while (value > 0);
+}
+
+static void put_integer(ev_buffer *out, unsigned field, int64_t value) {
+    put_varint(out, field << 3U);
+    put_varint(out, (uint64_t)value);
+}
+
+static void put_bytes(ev_buffer *out, unsigned field, const void *bytes, size_t size) {
+    put_varint(out, field << 3U | 2U);
+    put_varint(out, size);
+    ev_buffer_append(out, bytes, size);
+}
+
+static void put_text(ev_buffer *out, unsigned field, const char *text) {
+    put_bytes(out, field, text, strlen(text));
+}
+
+/* Empties `message`. */
+static void put_message(ev_buffer *out, unsigned field, ev_buffer *message) {
+    out->failed = out->failed || message->failed;
+    put_bytes(out, field, message->data, message->size);
+    ev_buffer_free(message);
+}
+
+static void put_name(const ev_onnx_graph *graph, ev_buffer *out, unsigned field, ev_tensor tensor) {
+    if (tensor < graph->input_count) {
+        put_text(out, field, graph->input_names[tensor]);
+        return;
+    }
+    ev_buffer name = {0};
+    ev_buffer_printf(&name, "t%zu_%zu", graph->series, tensor);
+    put_message(out, field, &name);
+}
+
+static void declare(ev_onnx_graph *graph, unsigned field, const char *name, ev_onnx_type type,
+                    size_t columns) {
+    ev_buffer part = {0};
+    ev_buffer shape = {0};
+    put_text(&part, DIM_PARAMETER, "rows");
+    put_message(&shape, SHAPE_DIM, &part);
+    if (columns) {
+        put_integer(&part, DIM_VALUE, (int64_t)columns);
+        put_message(&shape, SHAPE_DIM, &part);
+    }
+    put_integer(&part, TYPE_ELEMENT, type);
+    put_message(&part, TYPE_SHAPE, &shape);
+    ev_buffer whole_type = {0};
+    put_message(&whole_type, TYPE_TENSOR, &part);
+    put_text(&part, INFO_NAME, name);
+    put_message(&part, INFO_TYPE, &whole_type);
+    put_message(&graph->fields, field, &part);
+}
+
+static bool starts_an_input(const ev_onnx_graph *graph, const char *start, size_t size) {
+    for (size_t i = 0; i < graph->input_count; i++) {
+        if (strncmp(graph->input_names[i], start, size) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void ev_onnx_begin(ev_onnx_graph *graph, const ev_onnx_type *types) {
+    char prefix[32];
+    while (snprintf(prefix, sizeof prefix, "t%zu_", graph->series) > 0 &&
+           starts_an_input(graph, prefix, strlen(prefix))) {
+        graph->series++;
+    }
+    graph->made = json_object();
+    for (; graph->count < graph->input_count; graph->count++) {
+        declare(graph, GRAPH_INPUT, graph->input_names[graph->count], types[graph->count], 1);
+    }
+}
+
+/* Names a message's result and adds it to the graph, unless the same message is there already. A
+ * node's message is never a constant's, since they start with different bytes. */
+static ev_tensor add(ev_onnx_graph *graph, unsigned field, ev_buffer *message,
+                     unsigned name_field) {
+    const json_t *known = json_object_getn(graph->made, message->data, message->size);
+    if (known && !message->failed) {
+        ev_buffer_free(message);
+        return (ev_tensor)json_integer_value(known);
+    }
+    if (json_object_setn_new_nocheck(graph->made, message->data, message->size,
+                                     json_integer((json_int_t)graph->count)) != 0) {
+        message->failed = true;
+    }
+    put_name(graph, message, name_field, graph->count);
+    put_message(&graph->fields, field, message);
+    return graph->count++;
+}
+
+ev_tensor ev_onnx_constant(ev_onnx_graph *graph, ev_onnx_type type, const void *items, int rank,
+                           size_t rows, size_t columns) {
+    ev_buffer tensor = {0};
+    if (rank > 1) {
+        put_integer(&tensor, TENSOR_DIMS, (int64_t)rows);
+    }
+    if (rank > 0) {
+        put_integer(&tensor, TENSOR_DIMS, (int64_t)columns);
+    }
+    put_integer(&tensor, TENSOR_TYPE, type);
+    for (size_t i = 0; type == EV_ONNX_STRING && i < rows * columns; i++) {
+        put_text(&tensor, TENSOR_STRINGS, ((const char *const *)items)[i]);
+    }
+    if (type != EV_ONNX_STRING) {
+        put_bytes(&tensor, TENSOR_BYTES, items, rows * columns * sizeof(double));
+    }
+    return add(graph, GRAPH_INITIALIZER, &tensor, TENSOR_NAME);
+}
+
+ev_tensor ev_onnx_number(ev_onnx_graph *graph, double value) {
+    return ev_onnx_constant(graph, EV_ONNX_DOUBLE, &value, 0, 1, 1);
+}
+
+static void end_attribute(ev_onnx_graph *graph, const char *name, int kind, ev_buffer *attribute) {
+    put_text(attribute, ATTRIBUTE_NAME, name);
+    put_integer(attribute, ATTRIBUTE_KIND, kind);
+    put_message(&graph->attributes, NODE_ATTRIBUTE, attribute);
+}
+
+void ev_onnx_set_integer(ev_onnx_graph *graph, const char *name, int64_t value) {
+    ev_buffer attribute = {0};
+    put_integer(&attribute, ATTRIBUTE_INT, value);
+    end_attribute(graph, name, KIND_INT, &attribute);
+}
+
+void ev_onnx_set_list(ev_onnx_graph *graph, const char *name, ev_onnx_type type, const void *items,
+                      size_t count) {
+    ev_buffer attribute = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (type == EV_ONNX_STRING) {
+            put_text(&attribute, ATTRIBUTE_STRINGS, ((const char *const *)items)[i]);
+        } else {
+            put_integer(&attribute, ATTRIBUTE_INTS, ((const int64_t *)items)[i]);
+        }
+    }
+    end_attribute(graph, name, type == EV_ONNX_STRING ? KIND_STRINGS : KIND_INTS, &attribute);
+}
+
+ev_tensor ev_onnx_node(ev_onnx_graph *graph, const char *kind, const ev_tensor *inputs,
+                       size_t count) {
+    ev_buffer node = graph->attributes;
+    graph->attributes = (ev_buffer){0};
+    put_text(&node, NODE_OPERATOR, kind);
+    if (strcmp(kind, "LabelEncoder") == 0) {
+        put_text(&node, NODE_DOMAIN, ml_domain);
+    }
+    for (size_t i = 0; i < count; i++) {
+        put_name(graph, &node, NODE_INPUT, inputs[i]);
+    }
+    return add(graph, GRAPH_NODE, &node, NODE_OUTPUT);
+}
+
+void ev_onnx_output(ev_onnx_graph *graph, ev_tensor tensor, const char *name, ev_onnx_type type,
+                    size_t columns) {
+    ev_buffer unique = {0};
+    ev_write_text(&unique, name);
+    while (!unique.failed && starts_an_input(graph, unique.data, unique.size + 1)) {
+        ev_write_text(&unique, "_");
+    }
+    declare(graph, GRAPH_OUTPUT, unique.failed ? "" : unique.data, type, columns);
+    ev_buffer node = {0};
+    put_text(&node, NODE_OPERATOR, "Identity");
+    put_name(graph, &node, NODE_INPUT, tensor);
+    put_message(&node, NODE_OUTPUT, &unique);
+    put_message(&graph->fields, GRAPH_NODE, &node);
+}
+
+void ev_onnx_end(ev_onnx_graph *graph, const char *name, const json_t *metadata, ev_buffer *out) {
+    ev_buffer part = {0};
+    put_integer(out, MODEL_IR_VERSION, IR_VERSION);
+    put_text(out, MODEL_PRODUCER, "evolvd");
+    put_text(out, MODEL_PRODUCER_VERSION, EVOLVD_VERSION);
+    put_text(&graph->fields, GRAPH_NAME, name);
+    put_message(out, MODEL_GRAPH, &graph->fields);
+    put_text(&part, OPSET_DOMAIN, "");
+    put_integer(&part, OPSET_VERSION, OPSET);
+    put_message(out, MODEL_OPSET, &part);
+    put_text(&part, OPSET_DOMAIN, ml_domain);
+    put_integer(&part, OPSET_VERSION, ML_OPSET);
+    put_message(out, MODEL_OPSET, &part);
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach((json_t *)metadata, key, value) {
+        put_text(&part, ENTRY_KEY, key);
+        put_text(&part, ENTRY_VALUE, json_string_value(value));
+        put_message(out, MODEL_METADATA, &part);
+    }
+    json_decref(graph->made);
+    ev_buffer_free(&graph->attributes);
+}

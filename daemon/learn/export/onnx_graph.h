@@ -1,0 +1,57 @@
+/* Writes the few messages of ONNX that a graph needs. They are only numbers and nested bytes, each
+ * after its field's number, so this is shorter than filling a protobuf library's structures. */
+#ifndef EVOLVD_EXPORT_ONNX_GRAPH_H
+#define EVOLVD_EXPORT_ONNX_GRAPH_H
+
+#include "evolvd/json.h"
+
+typedef enum ev_onnx_type {
+    EV_ONNX_INT64 = 7,
+    EV_ONNX_STRING = 8,
+    EV_ONNX_BOOL = 9,
+    EV_ONNX_DOUBLE = 11,
+} ev_onnx_type;
+
+/* A tensor's number. The inputs come first, from 0. */
+typedef size_t ev_tensor;
+
+/* Starts with `input_names` and `input_count`, and zeros. Lack of memory is reported at the end. */
+typedef struct ev_onnx_graph {
+    const char *const *input_names;
+    size_t input_count;
+    size_t series; /* is in the names of other tensors, and chosen so that none is an input's */
+    size_t count;
+    json_t *made;         /* the tensors by what makes them, so that nothing is made twice */
+    ev_buffer fields;     /* of the graph's message */
+    ev_buffer attributes; /* of the next node */
+} ev_onnx_graph;
+
+/* Declares each input as a column of rows. */
+void ev_onnx_begin(ev_onnx_graph *graph, const ev_onnx_type *types);
+
+/* A rank of 0, 1 or 2 takes the last that many of `rows` and `columns`. `items` are of 8 bytes, or
+ * pointers to strings. */
+ev_tensor ev_onnx_constant(ev_onnx_graph *graph, ev_onnx_type type, const void *items, int rank,
+                           size_t rows, size_t columns);
+ev_tensor ev_onnx_number(ev_onnx_graph *graph, double value);
+
+/* Attributes of the next node. */
+void ev_onnx_set_integer(ev_onnx_graph *graph, const char *name, int64_t value);
+void ev_onnx_set_list(ev_onnx_graph *graph, const char *name, ev_onnx_type type, const void *items,
+                      size_t count);
+
+ev_tensor ev_onnx_node(ev_onnx_graph *graph, const char *kind, const ev_tensor *inputs,
+                       size_t count);
+#define EV_ONNX(graph, kind, ...)                         \
+    ev_onnx_node(graph, kind, (ev_tensor[]){__VA_ARGS__}, \
+                 sizeof((ev_tensor[]){__VA_ARGS__}) / sizeof(ev_tensor))
+
+/* An output with an item for each row if `columns` is 0. Its name gains underscores for as long as
+ * an input has it. */
+void ev_onnx_output(ev_onnx_graph *graph, ev_tensor tensor, const char *name, ev_onnx_type type,
+                    size_t columns);
+
+/* Appends the model, with the texts of `metadata` as its properties, and frees the graph. */
+void ev_onnx_end(ev_onnx_graph *graph, const char *name, const json_t *metadata, ev_buffer *out);
+
+#endif
