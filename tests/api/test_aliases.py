@@ -51,6 +51,9 @@ def test_its_operating_point_decides_unless_the_request_names_one(daemon, models
     eager = predict(daemon, model, operating_point="eager")
     assert eager["predictions"] != predict(daemon, model)["predictions"]
     assert predict(daemon, "staging") == eager
+    by_id = daemon.get(f"/models/{model}/export", format="text", operating_point="eager")
+    assert daemon.get("/models/staging/export", format="text").body == by_id.body
+    assert by_id.status == 200 and b"eager" in by_id.body
     chosen = predict(daemon, "staging", operating_point="strict")
     assert chosen == predict(daemon, model, operating_point="strict") != eager
 

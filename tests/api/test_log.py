@@ -47,6 +47,13 @@ def test_a_job_can_be_followed_from_its_request_to_its_model(launch):
     assert lines(daemon, route="/models/*/predict", path="/models/churn/predict", model=model)
 
 
+def test_a_failed_job_is_a_warning_with_its_cause(daemon):
+    request = {"target": "class", "test": 0.5, "cross_validation": 90}
+    job = daemon.wait(daemon.submit(dataset=daemon.upload(TABLE), **request))
+    (line,) = until(lambda: lines(daemon, job=job["id"], state="failed", level="warning"))
+    assert line["error"] == job["error"]["code"] and job["error"]["message"] in line["message"]
+
+
 def test_a_stop_and_a_cancellation_are_changes_too(launch, endless):
     daemon = launch()
     job = endless(daemon)
