@@ -60,6 +60,13 @@ def test_the_boosted_curve_agrees_with_the_models_metrics(daemon, noisy):
     assert any(point["validation"] == pytest.approx(served, abs=1e-6) for point in accuracies)
 
 
+def test_the_training_curve_of_a_large_table_is_of_a_fair_sample(daemon):
+    request = {"target": "class", "validation": 0.25, "params": {"max_terms": 2}}
+    job = daemon.train(rows=bands(4000), **request)
+    last = data(history(daemon, job["id"]), "curve", metric="accuracy")[-1]
+    assert last["train"] == pytest.approx(last["validation"], abs=0.06)
+
+
 def test_a_regressions_curve_is_in_the_targets_units(daemon):
     rows = [{"x": row["x"], "t": 500 * (row["x"] + row["z"])} for row in bands(400)]
     request = {"target": "t", "task": "regression", "validation": 0.25}

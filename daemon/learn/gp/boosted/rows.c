@@ -98,7 +98,7 @@ void ev_boost_rows_free(ev_boost_rows *rows) {
 }
 
 ev_batch ev_boost_batch(const ev_boost_rows *rows, size_t index) {
-    ev_batch batch = {rows->search->matrix.values, rows->count, {0}, NULL};
+    ev_batch batch = {rows->search->matrix.values, rows->search->matrix.rows, {0}, NULL};
     for (size_t block = 0; block < EV_BATCH_BLOCKS; block++) {
         batch.starts[block] = index * EV_BATCH_ROWS + block * EV_BLOCK_ROWS;
     }
