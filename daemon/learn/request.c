@@ -98,10 +98,13 @@ json_t *ev_learners_describe(ev_error *error) {
     bool ok = true;
     for (size_t i = 0; ok && ev_learners[i]; i++) {
         const ev_learner *learner = ev_learners[i];
+        json_t *variants =
+            learner->describe_variants ? learner->describe_variants(error) : json_null();
         ok = ev_json_push(items,
-                          json_pack("{ss ss sb so}", "name", learner->name, "description",
+                          json_pack("{ss ss sb so so}", "name", learner->name, "description",
                                     learner->description, "default", i == 0, "params",
-                                    ev_params_describe(params_of(learner), error)),
+                                    ev_params_describe(params_of(learner), error), "variants",
+                                    variants),
                           error);
     }
     return ev_json_checked(json_pack("{so s{so so}}", "items", ev_json_if(ok, items), "request",

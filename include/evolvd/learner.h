@@ -170,6 +170,10 @@ typedef struct ev_learner {
 
     /* The method that these completed parameters choose. */
     const ev_method *(*method)(const json_t *params);
+
+    /* Optional, if one parameter decides which others apply: {"parameter": its name, "defaults":
+     * for each of its choices, the parameters that apply and their defaults}. */
+    json_t *(*describe_variants)(ev_error *error);
 } ev_learner;
 
 /* The registry; it ends with NULL, and its first learner is the default. */

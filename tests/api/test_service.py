@@ -65,3 +65,14 @@ def test_the_docs_list_every_setting():
     flags = re.findall(r"^  (--\S+) (\S+)  \(EVOLVD_\w+\)\n +(.+)$", run("--help").stdout, re.M)
     page = (ROOT / "docs/operations.md").read_text()
     assert flags and re.findall(r"^\| `(--\S+)` \| `(\S+)` \| (.+) \|$", page, re.M) == flags
+
+
+def test_a_strategys_listed_defaults_are_those_that_a_job_gets(daemon, noisy):
+    variants = daemon.get("/learners").json()["items"][0]["variants"]
+    assert list(variants["defaults"]) == ["boosted", "ova", "ecoc", "ecoc_filtered"]
+    for strategy, defaults in variants["defaults"].items():
+        chosen = {variants["parameter"]: strategy}
+        job = daemon.submit(dataset=noisy, target="class", params=chosen)
+        params = daemon.post(f"/jobs/{job}/cancel").json()["request"]["params"]
+        assert {name for name in params if params[name] is not None} <= {*defaults, *chosen}
+        assert all(value in (None, params[name]) for name, value in defaults.items())

@@ -162,22 +162,57 @@ static bool refuse_for_strategy(const char *name, strategy chosen, unsigned stra
     return false;
 }
 
-static bool settle_for_strategy(json_t *params, const char *name, strategy chosen,
-                                ev_error *error) {
-    bool given = ev_member(params, name) != NULL;
-    unsigned strategies = 0;
+/* The default as JSON, or NULL if the parameter is only for the strategies in `others`. */
+static const char *default_for(const ev_param *param, strategy chosen, unsigned *others) {
+    *others = 0;
     for (size_t i = 0; i < EV_COUNT_OF(strategy_defaults); i++) {
-        if (strcmp(strategy_defaults[i].param, name) != 0) {
+        if (strcmp(strategy_defaults[i].param, param->name) != 0) {
             continue;
         }
         if (strategy_defaults[i].strategies & ONLY(chosen)) {
-            const char *fallback = strategy_defaults[i].fallback;
-            return given ||
-                   ev_json_set(params, name, json_loads(fallback, JSON_DECODE_ANY, NULL), error);
+            return strategy_defaults[i].fallback;
         }
-        strategies |= strategy_defaults[i].strategies;
+        *others |= strategy_defaults[i].strategies;
     }
-    return !given || strategies == 0 || refuse_for_strategy(name, chosen, strategies, error);
+    return *others ? NULL : param->fallback;
+}
+
+static bool set_default(json_t *params, const ev_param *param, const char *fallback,
+                        ev_error *error) {
+    return !fallback ||
+           ev_json_set(params, param->name, json_loads(fallback, JSON_DECODE_ANY, NULL), error);
+}
+
+static bool settle_for_strategy(json_t *params, const ev_param *param, strategy chosen,
+                                ev_error *error) {
+    unsigned others = 0;
+    const char *fallback = default_for(param, chosen, &others);
+    if (ev_member(params, param->name)) {
+        return fallback || refuse_for_strategy(param->name, chosen, others, error);
+    }
+    return set_default(params, param, fallback, error);
+}
+
+static json_t *describe_strategy(strategy chosen, ev_error *error) {
+    json_t *defaults = ev_json_checked(json_object(), error);
+    bool ok = defaults != NULL;
+    /* The first row is the strategy itself. */
+    for (size_t i = 1; ok && i < EV_COUNT_OF(params_table); i++) {
+        unsigned others = 0;
+        const ev_param *param = &params_table[i];
+        ok = set_default(defaults, param, default_for(param, chosen, &others), error);
+    }
+    return ev_json_if(ok, defaults);
+}
+
+static json_t *describe_variants(ev_error *error) {
+    json_t *all = ev_json_checked(json_object(), error);
+    bool ok = all != NULL;
+    for (unsigned i = 0; ok && strategy_names[i]; i++) {
+        ok = ev_json_set(all, strategy_names[i], describe_strategy((strategy)i, error), error);
+    }
+    return ev_json_checked(
+        json_pack("{ss so}", "parameter", "strategy", "defaults", ev_json_if(ok, all)), error);
 }
 
 static bool check_seed(const char *text, const json_t *params, const ev_signature *signature,
@@ -217,7 +252,7 @@ static bool check_seeds(const json_t *params, const ev_signature *signature, ev_
 static bool complete_params(json_t *params, const ev_signature *signature, ev_error *error) {
     strategy chosen = strategy_of(params);
     for (size_t i = 0; i < EV_COUNT_OF(params_table); i++) {
-        if (!settle_for_strategy(params, params_table[i].name, chosen, error)) {
+        if (!settle_for_strategy(params, &params_table[i], chosen, error)) {
             return false;
         }
     }
@@ -240,4 +275,5 @@ const ev_learner ev_gp_learner = {
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
     .method = method,
+    .describe_variants = describe_variants,
 };

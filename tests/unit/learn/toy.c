@@ -104,8 +104,12 @@ static const ev_param params[] = {
     {"code", EV_PARAM_MATRIX, "null", -1, 1, NULL, "A matrix."},
 };
 
-const ev_learner toy_learner = {"toy",           "Fits nothing.", params, EV_COUNT_OF(params),
-                                complete_params, method};
+const ev_learner toy_learner = {.name = "toy",
+                                .description = "Fits nothing.",
+                                .params = params,
+                                .param_count = EV_COUNT_OF(params),
+                                .complete_params = complete_params,
+                                .method = method};
 
 ev_fit_result toy_result(const ev_prepared *prepared) {
     ev_error error;

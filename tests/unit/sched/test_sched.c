@@ -137,8 +137,12 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
 static const ev_param params[] = {COUNT("stages", "1"),         COUNT("tasks", "1"),
                                   COUNT("steps", "1"),          COUNT("sleep_ms", "0"),
                                   COUNT("memory_percent", "0"), COUNT("failing_task", "0")};
-static const ev_learner counting = {"counting",      "",           params, EV_COUNT_OF(params),
-                                    complete_params, choose_method};
+static const ev_learner counting = {.name = "counting",
+                                    .description = "",
+                                    .params = params,
+                                    .param_count = EV_COUNT_OF(params),
+                                    .complete_params = complete_params,
+                                    .method = choose_method};
 const ev_learner *const ev_learners[] = {&counting, NULL};
 
 static ev_id submit(ev_store *store, ev_sched *sched, const char *text) {
