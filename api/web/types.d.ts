@@ -52,8 +52,16 @@ interface Param {
   description: string;
 }
 
+interface Learner {
+  name: string;
+  description: string;
+  default: boolean;
+  params: Param[];
+  variants: { parameter: string; defaults: Record<string, Record<string, unknown>> } | null;
+}
+
 interface Catalogue {
-  items: { name: string; description: string; default: boolean; params: Param[] }[];
+  items: Learner[];
   request: { train: Param[] };
 }
 
@@ -86,7 +94,16 @@ interface Metrics extends RowsUsed, Scores {
   confusion?: number[][];
 }
 
+interface CrossValidation {
+  split: string;
+  rows: number;
+  mean: Scores;
+  std: Scores;
+  folds: (Scores & { rows: number; nodes: number })[];
+}
+
 interface MetricSets {
+  cross_validation?: CrossValidation | null;
   validation?: Metrics;
   test?: Metrics;
 }
@@ -260,6 +277,7 @@ interface Picture {
   member: string;
   /** It takes the page's whole width. */
   wide?: boolean;
+  /** Gives null if there is nothing worth a card. `signal` aborts when the user leaves. */
   draw(model: Model, signal: AbortSignal): Child;
 }
 
@@ -267,6 +285,7 @@ interface Picture {
 interface ChartInstance {
   canvas: HTMLCanvasElement;
   data: { datasets: object[] };
+  options: { scales: { y: object } };
   update(): void;
   destroy(): void;
 }

@@ -42,6 +42,7 @@ def train_churn(daemon):
 
     def train(name, **params):
         request = {"target": "outcome", "ignore": ["customer_id"], "validation": 0.25, "test": 0.2}
+        request["cross_validation"] = 2
         job = daemon.train(dataset=dataset, name=name, params=params, **request)
         return daemon.get(f"/models/{job['result']['model']}").json()
 

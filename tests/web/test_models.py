@@ -203,6 +203,10 @@ def test_models_are_compared(user, churn, rival):
     assert [cell.split() for cell in shown] == [
         [f"{loss:.3f}", *["(best)"] * (loss == min(losses))] for loss in losses
     ]
+    means = [model["metrics"]["cross_validation"]["mean"]["accuracy"] for model in (churn, rival)]
+    assert [cell.split()[0] for cell in user.rows("Cross-validation")[0][1:]] == [
+        f"{mean:.1%}" for mean in means
+    ]
     settings = user.rows("Settings that differ")
     assert ["Strategy", "boosted", "ova"] in settings
     assert "Target" not in [row[0] for row in settings]

@@ -27,11 +27,12 @@ def test_a_dropped_file_becomes_a_model(user, daemon):
 
     user.field("Name").fill("First try")
     user.field("Test").fill("0.2")
-    user.page.get_by_text("Parameters of gp").click()
+    user.field("Cross validation").fill("2")
+    user.page.get_by_text("Parameters", exact=True).click()
     user.field("Max terms").fill("4")
     user.field("Refit").select_option("false")
-    user.role("checkbox", "add").check()
-    user.role("checkbox", "mul").check()
+    for name in ["sub", "min", "max", "abs", "square", "tanh"]:
+        user.role("checkbox", name).uncheck()
     user.field("Seed formulas").fill("price * calls\nlog(tenure)")
     user.press("Train")
 
@@ -39,12 +40,17 @@ def test_a_dropped_file_becomes_a_model(user, daemon):
     job = daemon.job(user.item_id())
     asked = {"name": "First try", "test": 0.2, "target": "outcome", "ignore": ["customer_id"]}
     assert asked.items() <= job["request"].items()
-    params = {"max_terms": 4, "refit": False, "functions": ["add", "mul"]}
+    params = {"max_terms": 4, "refit": False, "functions": ["add", "mul", "log"]}
     params["seed_formulas"] = ["price * calls", "log(tenure)"]
     assert params.items() <= job["request"]["params"].items()
     accuracy = job["result"]["metrics"]["test"]["accuracy"]
     expect(user.stat("Accuracy")).to_have_text(f"{accuracy:.1%}")
-    assert user.plotted("Accuracy by terms")["Held-out rows"]
+    assert user.plotted("Accuracy by terms")
+    crossed = job["result"]["metrics"]["cross_validation"]
+    assert [row[1] for row in user.rows("Folds")] == [
+        f"{crossed['mean']['accuracy']:.1%} ± {crossed['std']['accuracy']:.1%}",
+        *(f"{fold['accuracy']:.1%}" for fold in crossed["folds"]),
+    ]
     user.photograph("job-done")
 
     user.role("link", "Open the model").click()
@@ -61,15 +67,21 @@ def test_the_form_has_a_field_for_all_that_the_daemon_lists(user, daemon, churn)
     user.open(f"datasets/{churn['request']['dataset']}")
     listed = daemon.get("/learners").json()
     names = {field["name"] for field in listed["request"]["train"]} - {"kind", "dataset", "params"}
-    names |= {f"params.{param['name']}" for param in listed["items"][0]["params"]}
     fields = user.page.locator("[data-field]")
-    assert set(fields.evaluate_all("(all) => all.map((one) => one.dataset.field)")) == names
+    fold = user.page.get_by_text("Parameters", exact=True)
+    fold.click()
+    user.field("Generations").fill("7")
+    for strategy, defaults in listed["items"][0]["variants"]["defaults"].items():
+        user.field("Strategy").select_option(strategy)
+        shown = fields.evaluate_all("(all) => all.map((one) => one.dataset.field)")
+        assert set(shown) == names | {f"params.{name}" for name in ["strategy", *defaults]}
+        assert user.field("Population").get_attribute("placeholder") == str(defaults["population"])
+        assert user.role("checkbox", "div").is_checked() == ("div" in defaults["functions"])
+        assert user.field("Generations").input_value() == "7"
 
     user.field("Target").select_option("price")
     expect(user.field("Task")).to_have_value("regression")
 
-    fold = user.page.get_by_text("Parameters of gp")
-    fold.click()
     user.field("Population").fill("1")
     fold.click()
     user.press("Train")

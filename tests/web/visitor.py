@@ -103,4 +103,5 @@ class Visitor:
 
     def photograph(self, name):
         if folder := os.environ.get("EVOLVD_SCREENSHOTS"):
+            self.page.evaluate("document.getElementById('toasts').replaceChildren()")
             self.page.screenshot(path=Path(folder) / f"{name}.png", full_page=True)

@@ -1,7 +1,6 @@
 // A field for each parameter that /learners describes, chosen by its type.
 
-import { ApiError } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { div, h } from "../lib/dom.js";
 import { heading, plain } from "../lib/format.js";
 import { checklist, field, input, numberOrText, select, suggesting } from "../ui/forms.js";
 
@@ -18,7 +17,8 @@ import { checklist, field, input, numberOrText, select, suggesting } from "../ui
 const asText = (value) => (value == null ? "" : plain(value));
 
 /** @param {Param} param */
-const placeholder = (param) => asText(param.default) || "default";
+const placeholder = (param) =>
+  asText(param.default) || (param.type === "share_or_dataset" ? "such as 0.2" : "optional");
 
 /**
  * @param {string[]} choices
@@ -36,7 +36,7 @@ export function oneOf(choices, value, blank) {
 /** @type {(choices: string[], value: unknown) => Control} */
 export function someOf(choices, value) {
   const chosen = new Set(Array.isArray(value) ? value : []);
-  const read = () => (chosen.size > 0 ? choices.filter((one) => chosen.has(one)) : undefined);
+  const read = () => (chosen.size > 0 ? [...chosen] : undefined);
   return { element: checklist(choices, chosen), read };
 }
 
@@ -62,8 +62,12 @@ function json({ choices = [] }, value) {
   const { box, list } = suggesting(choices,
     { value: text === "[]" ? "" : text, placeholder: [...choices, "JSON"].join(" or ") });
   function read() {
-    const given = box.value.trim();
-    return choices.includes(given) ? given : given ? JSON.parse(given) : undefined;
+    try {
+      return JSON.parse(box.value);
+    } catch {
+      // A choice, or else a mistake for the daemon to explain.
+      return box.value.trim() || undefined;
+    }
   }
   return { element: box, read, extra: list };
 }
@@ -77,9 +81,10 @@ const BY_TYPE = {
   strings: lines,
   choice: (param, value) => oneOf(param.choices ?? [], value ?? param.default,
     param.default === null ? "default" : undefined),
-  choices: (param, value) => someOf(param.choices ?? [], value),
+  choices: (param, value) => someOf(param.choices ?? [], value ?? param.default),
   boolean(param, value) {
-    const { element, read } = oneOf(["true", "false"], value, placeholder(param));
+    const { element, read } = oneOf(["true", "false"], value ?? param.default,
+      param.default === null ? "default" : undefined);
     return { element, read: () => read() && read() === "true" };
   },
 };
@@ -98,13 +103,15 @@ export function paramField(param, value, { prefix = "", control } = {}) {
     name: param.name,
     control: element,
     element: field(name, heading(param.name), element, [help, extra]),
-    /** @returns {[string, unknown]} */
-    entry() {
-      try {
-        return [param.name, read()];
-      } catch {
-        throw new ApiError({ code: "", field: name, message: `${param.name} is not valid JSON` });
-      }
-    },
+    read,
   };
 }
+
+/** @typedef {ReturnType<typeof paramField>} ParamField */
+
+/** @param {ParamField[]} fields */
+export const valuesOf = (fields) =>
+  Object.fromEntries(fields.map(({ name, read }) => [name, read()]));
+
+/** @param {ParamField[]} fields */
+export const grid = (fields) => div("fields", fields.map(({ element }) => element));

@@ -1,17 +1,14 @@
 // The form that starts a training job. Its fields are those that /learners lists.
 
 import { post } from "../lib/api.js";
-import { div, fill } from "../lib/dom.js";
-import { heading } from "../lib/format.js";
 import { go, pageOf } from "../lib/router.js";
-import { field, form, select } from "../ui/forms.js";
+import { form } from "../ui/forms.js";
 import { disclosure } from "../ui/parts.js";
-import { oneOf, paramField, someOf } from "./params.js";
-
-/** @typedef {ReturnType<typeof paramField>} ParamField */
+import { learnerFields } from "./learner_fields.js";
+import { grid, oneOf, paramField, someOf, valuesOf } from "./params.js";
 
 const OWN_FIELDS = ["kind", "dataset", "learner", "params"];
-const FIRST_FIELDS = ["target", "task", "ignore", "test", "name"];
+const FIRST_FIELDS = ["target", "task", "ignore", "test", "cross_validation", "name"];
 const COLUMN_FIELDS = ["weight", "group", "order_by"];
 const MOST_NUMBERS_AS_CLASSES = 20;
 
@@ -30,34 +27,6 @@ function firstGuess({ columns, warnings }) {
   const ignore = warnings.flatMap((warning) => warning.ignore ?? []);
   const target = columns.filter(({ name }) => !ignore.includes(name)).at(-1);
   return { target: target?.name, task: taskFor(target), ignore };
-}
-
-/** @param {ParamField[]} fields */
-const valuesOf = (fields) => Object.fromEntries(fields.map((one) => one.entry()));
-
-/** @param {ParamField[]} fields */
-const grid = (fields) => div("fields", fields.map(({ element }) => element));
-
-/** @type {(catalogue: Catalogue, start: JobRequest) => {content: Child, read: () => object}} */
-function learnerFields({ items }, start) {
-  const chooser = select(items.map(({ name }) => name),
-    start.learner ?? items.find((learner) => learner.default)?.name);
-  const [about, place] = [div(""), div("")];
-  /** @type {ParamField[]} */
-  let fields = [];
-  function show() {
-    const { name, description, params } = items[chooser.selectedIndex];
-    const given = name === start.learner ? start.params : undefined;
-    fields = params.map((param) => paramField(param, given?.[param.name], { prefix: "params." }));
-    fill(about, description);
-    fill(place, disclosure(`Parameters of ${name}`, grid(fields)));
-  }
-  chooser.addEventListener("change", show);
-  show();
-  return {
-    content: [field("learner", heading("learner"), chooser, about), place],
-    read: () => ({ learner: chooser.value, params: valuesOf(fields) }),
-  };
 }
 
 /**

@@ -19,6 +19,7 @@ import { parseFormula } from "./parse.js";
 
 const [SUM, SIGN, PRODUCT, POWER, ATOM] = [0, 1, 2, 3, 4];
 const MOST_OPEN_ENTRIES = 12;
+const LONGEST_UNBROKEN = 24;
 
 /** @type {(content: Child, binding?: number, ...parts: Piece[]) => Piece} */
 const piece = (content, binding = ATOM, ...parts) =>
@@ -42,7 +43,9 @@ function fenced(inner, marks = "()") {
   const [open, close] = [...marks].map((mark) => (inner.lines > 1 || mark === "|"
     ? h("span", { class: "fence", "--lines": inner.lines }, mark)
     : mark));
-  return piece([open, inner.content, close], ATOM, inner);
+  const group = span("", open, inner.content, close);
+  group.classList.toggle("unbroken", (group.textContent ?? "").length <= LONGEST_UNBROKEN);
+  return piece(group, ATOM, inner);
 }
 
 /** @type {(inner: Piece, binding: number) => Piece} */

@@ -6,6 +6,7 @@ import { count, duration, moment, words } from "../lib/format.js";
 import { repeat } from "../lib/live.js";
 import { jobName, methodName } from "../lib/names.js";
 import { go, pageOf } from "../lib/router.js";
+import { foldsCard } from "../models/folds.js";
 import { scoreStats } from "../models/scores.js";
 import { button, deleteButton } from "../ui/actions.js";
 import {
@@ -56,6 +57,7 @@ export async function jobPage({ id, signal }) {
   const progress = progressView();
   const cancel = cancelButton(shown, show);
   const [actions, ending, warnings] = [div("row", cancel), div("stack slot"), div("slot")];
+  const folds = div("slot");
   const [fault, report] = faultSlot();
 
   /** @param {Job} job */
@@ -73,6 +75,7 @@ export async function jobPage({ id, signal }) {
       progress.element.hidden = job.state !== "cancelled";
       fill(actions, afterwards(job));
       fill(ending, job.error && notice(job.error), outcome(job));
+      fill(folds, foldsCard(/** @type {MetricSets} */ (job.result?.metrics)));
     }
   }
 
@@ -89,6 +92,7 @@ export async function jobPage({ id, signal }) {
     fault,
     card({ title: "Status", tools: state }, progress.element, ending),
     warnings,
+    folds,
     learningCurves(id, signal),
     div("card", disclosure("Request", requestFacts(shown.request))),
   ];

@@ -11,6 +11,11 @@ import { badge, dotted } from "../ui/parts.js";
 /** @param {Job} job */
 export const stateBadge = ({ state }) => badge(heading(state), state);
 
+/** @param {number} seconds */
+const roughly = (seconds) => (seconds > 120 && seconds < 3570
+  ? `${Math.round(seconds / 60)} min`
+  : duration(Math.ceil(seconds)));
+
 /** @param {Job} job */
 function outlook(job) {
   const { fraction, eta_seconds: left } = job.progress;
@@ -20,7 +25,7 @@ function outlook(job) {
   }
   if (job.state === "running") {
     return dotted(`${Math.floor(100 * fraction)}%`,
-      left === null ? "estimating the time" : `about ${duration(Math.ceil(left))} left`);
+      left === null ? "estimating the time" : `about ${roughly(left)} left`);
   }
   const best = job.kind === "train" && headline(/** @type {MetricSets} */ (job.result?.metrics));
   const took = job.started_at && job.finished_at &&

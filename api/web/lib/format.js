@@ -74,7 +74,8 @@ export const cell = (column, value) =>
 export const words = (name) => name.replaceAll("_", " ");
 
 /** @param {string} name */
-export const heading = (name) => name.charAt(0).toUpperCase() + words(name.slice(1));
+export const heading = (name) => (name.charAt(0).toUpperCase() + words(name.slice(1)))
+  .replace(/\b(auc|fp|fn)\b/gi, (initials) => initials.toUpperCase());
 
 /**
  * Any JSON value, on one line.

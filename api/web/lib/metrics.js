@@ -31,6 +31,10 @@ export const metricsIn = (...sets) =>
 /** @param {string} name */
 export const metricNamed = (name) => METRICS.find((metric) => metric.name === name);
 
+/** @type {(metric: Metric, result: CrossValidation) => string} */
+export const meanAndSpread = ({ name, write }, { mean, std }) =>
+  `${write(mean[name])} ± ${write(std[name])}`;
+
 /** @type {Record<string, string>} */
 const SOURCES = { out_of_fold: "out-of-fold", validation_before_refit: "validation" };
 

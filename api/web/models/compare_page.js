@@ -4,7 +4,7 @@ import { setting, settingsOf } from "../jobs/request.js";
 import { get, path } from "../lib/api.js";
 import { div, h, span, userText } from "../lib/dom.js";
 import { heading, number, percent, shortId } from "../lib/format.js";
-import { describeRows, metricsIn } from "../lib/metrics.js";
+import { describeRows, meanAndSpread, metricsIn } from "../lib/metrics.js";
 import { modelName } from "../lib/names.js";
 import { sizeChart } from "../pictures/size_curve.js";
 import { DIAGONAL } from "../ui/chart.js";
@@ -47,6 +47,15 @@ function scoreRows(models) {
     { label: "Nodes", cells: models.map(({ summary }) => number(summary.nodes)) },
     { label: "Scored on", cells: sets.map((scores) => scores && describeRows(scores)) },
   ];
+}
+
+/** @type {(models: Model[]) => Row[]} */
+function foldRows(models) {
+  const results = models.map(({ metrics }) => metrics.cross_validation);
+  return metricsIn(...results.map((result) => result?.mean)).map((metric) => ({
+    label: metric.label,
+    cells: results.map((result) => (result ? meanAndSpread(metric, result) : "–")),
+  }));
 }
 
 /** @param {Model[]} models */
@@ -114,6 +123,7 @@ export async function comparePage({ query, signal }) {
       message: `These differ in ${unfair.join(", ")}, so they may be scored on different rows`,
     }, "warning"),
     sideBySide("Scores", models, scoreRows(models)),
+    sideBySide("Cross-validation", models, foldRows(models)),
     later(curvesCard(models, signal)),
     sizes && card({ title: "Size and quality" }, sizes),
     sideBySide("Settings that differ", models, differing.map(({ name, texts }) =>

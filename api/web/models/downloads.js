@@ -44,7 +44,7 @@ export async function downloadsCard({ id }, saved, signal) {
     await save(reply, named?.[1] ?? `${id}.${format}`);
   }
 
-  return card({ title: "Downloads", about: "Each takes your raw columns, and needs no daemon." },
+  return card({ title: "Downloads", about: "Code takes your raw columns, with no daemon." },
     point.element,
     h("ul", { class: "downloads" }, (await formats(signal)).map((format) => {
       const [title, about] = FORMATS[format] ?? [format, ""];

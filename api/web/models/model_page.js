@@ -13,6 +13,7 @@ import { tabs } from "../ui/tabs.js";
 import { aliasesCard } from "./aliases.js";
 import { costsCard } from "./costs.js";
 import { downloadsCard } from "./downloads.js";
+import { foldsCard } from "./folds.js";
 import { savedPoints } from "./points.js";
 import { predictTab } from "./predict.js";
 import { confusionCard, metricsCard, scoreStats } from "./scores.js";
@@ -61,6 +62,7 @@ export async function modelPage({ id, query, signal }) {
         build: () => [
           model.task === "classification" && later(costsCard(model, saved, signal)),
           div("columns", confusionCard(model), metricsCard(model)),
+          foldsCard(model.metrics),
         ],
       },
       { name: "predict", title: "Predict", build: () => later(predictTab(model, saved, signal)) },

@@ -28,8 +28,8 @@ export function metricsCard({ metrics }) {
   const sets = setsOf(metrics);
   return sets.length > 0 && card({ title: "Metrics" }, table("Metrics", [
     { head: "Metric", cell: ({ label }) => label },
-    ...sets.map(([name, scores]) => ({
-      head: [heading(name), div("note", describeRows(scores))],
+    ...sets.map(([, scores]) => ({
+      head: describeRows(scores),
       kind: "figure wrapped",
       cell: (/** @type {import("../lib/metrics.js").Metric} */ metric) =>
         metric.write(scores[metric.name]),

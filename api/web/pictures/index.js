@@ -39,6 +39,9 @@ export function pictures(model, signal) {
   rest.open = shown.length === 0;
   /** @param {boolean} wide */
   const cards = (wide) => shown.filter((picture) => Boolean(picture.wide) === wide)
-    .map((picture) => card({ title: picture.title }, drawn(picture, model, signal)));
+    .map((picture) => {
+      const content = drawn(picture, model, signal);
+      return content && card({ title: picture.title }, content);
+    });
   return [cards(true), div("columns slot", cards(false)), div("card", rest)];
 }

@@ -14,7 +14,7 @@ export function sizeChart(models) {
   const curves = models.map(({ summary }) => summary.size_curve ?? []);
   const [metric] = metricsIn(...curves.flat());
   const terms = curves.flat().map((size) => size.terms);
-  return metric && lineChart("Size and quality",
+  return metric && terms.length > 1 && lineChart("Size and quality",
     { title: "Terms", isCount: true, logarithmic: Math.max(...terms) > 30 * Math.min(...terms) },
     { title: `${metric.label}, held out`, write: metric.write },
     curves.map((sizes, colour) => ({
@@ -48,5 +48,8 @@ function smallerForm({ id, summary }) {
 export const sizeCurve = {
   title: "Size and quality",
   member: "size_curve",
-  draw: (model) => [sizeChart([model]), smallerForm(model)],
+  draw: (model) => {
+    const chart = sizeChart([model]);
+    return chart && [chart, smallerForm(model)];
+  },
 };
