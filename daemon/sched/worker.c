@@ -244,6 +244,12 @@ static void queue_again(ev_sched *sched, ev_job *job) {
     ev_waiting_add(&sched->queued, job);
 }
 
+static void release_fit(ev_sched *sched, ev_job *job) {
+    ev_round_clear(job);
+    job->kind->close(sched, job);
+    job->fit = job->context = NULL;
+}
+
 static void close_job(ev_sched *sched, ev_job *job) {
     if (goes_on(job->fate) && job->changed && job->method->fit_save) {
         ev_checkpoint_save(sched, job);
@@ -254,12 +260,15 @@ static void close_job(ev_sched *sched, ev_job *job) {
     bool cleared = fate == EV_FATE_CLEARED && !sched->lost;
     sched->gpu_has_worked |= cleared;
     pthread_mutex_unlock(&sched->lock);
+    /* Its unfinished file may be what fills the disk, and must be gone when its client hears. */
+    if (fate == EV_FATE_FAILED && job->error.code == EV_ERR_STORAGE) {
+        release_fit(sched, job);
+    }
     bool stranded = !store_fate(sched, job, fate, cleared) && fate == EV_FATE_FAILED;
-    ev_round_clear(job);
-    job->kind->close(sched, job);
+    release_fit(sched, job);
     json_decref(job->warnings);
     json_decref(job->request);
-    job->request = job->warnings = job->fit = job->context = NULL;
+    job->request = job->warnings = NULL;
     pthread_mutex_lock(&sched->lock);
 
     /* A job whose failure cannot be stored, as on a full disk, would never end for its client. */
