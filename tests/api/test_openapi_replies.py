@@ -175,7 +175,10 @@ def exports(client):
     point = {"name": "listed", "positive": "low", "min_tpr": 0.9}
     model = train(client, messy(ROWS), params=QUICK["boosted"], operating_points=[point])
     client.post("/models", client.get(f"{model}/export").json()).json(201)
-    assert client.get(f"{model}/export", format="text").status == 200
+    parameters = OPERATIONS["GET", "/models/{id}/export"]["parameters"]
+    (formats,) = (item["schema"]["enum"] for item in parameters if item["name"] == "format")
+    for name in formats:
+        assert client.get(f"{model}/export", format=name).status == 200
 
 
 def discovery(client):
