@@ -64,6 +64,13 @@ def test_a_regression_comes_back(daemon):
     )
 
 
+def test_figures_on_a_class_that_training_lacked_come_back(daemon):
+    test = daemon.upload(to_csv([*people(9), people(1)[0] | {awkward.TARGET: "new"}]))
+    model = awkward.train(daemon, QUICK["ova"], test=test, cross_validation=2)
+    twin = imported(daemon, awkward.exported(daemon, model, "json"))
+    assert daemon.get(twin).json()["metrics"] == daemon.get(model).json()["metrics"]
+
+
 def test_without_held_out_rows_it_still_predicts_and_says_what_it_lacks(daemon, source):
     light = daemon.get(f"{source}/export", held_out="false").json()
     assert "held_out" not in light and "smaller" not in light

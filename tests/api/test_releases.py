@@ -44,6 +44,15 @@ def test_the_answers_are_the_same(release):
         assert_kept(answer, call["answer"], call["path"])
 
 
+def test_its_models_can_move_to_another_daemon(release, daemon):
+    old, _ = release
+    models = old.get("/models").json()["items"]
+    assert models
+    for model in models:
+        twin = daemon.post("/models", old.get(f"/models/{model['id']}/export").body).json(201)
+        assert_kept(twin["summary"], old.get(f"/models/{model['id']}").json()["summary"], "summary")
+
+
 def test_an_interrupted_job_finishes(release):
     daemon, expected = release
     assert daemon.succeed(expected["unfinished"])["result"]["model"]
