@@ -4,6 +4,7 @@
 
 #include "learn/blob.h"
 #include "learn/classes.h"
+#include "learn/name_index.h"
 #include "learn/params.h"
 
 #include <stdlib.h>
@@ -48,7 +49,7 @@ static bool load_inputs(ev_bytes *bytes, ev_signature *signature, ev_error *erro
     signature->inputs = inputs ? ev_fields_from_json(inputs, error) : NULL;
     signature->input_count = signature->inputs ? json_array_size(inputs) : 0;
     json_decref(inputs);
-    return signature->inputs != NULL;
+    return signature->inputs && ev_signature_index(signature, error);
 }
 
 static bool load_fitted(ev_bytes *bytes, ev_model *model, ev_error *error) {
@@ -91,6 +92,7 @@ void ev_model_free(ev_model *model) {
     if (model->fitted) {
         model->method->model_free(model->fitted);
     }
+    free(model->signature.index);
     ev_classes_free(&model->signature);
     ev_fields_free(model->signature.inputs, model->signature.input_count);
     json_decref(model->description);

@@ -46,7 +46,8 @@ typedef struct ev_signature {
     ev_field *inputs;
     size_t input_count;
     char **classes;
-    size_t class_count; /* 0 for regression */
+    size_t class_count;          /* 0 for regression */
+    struct ev_name_index *index; /* or NULL; see learn/name_index.h */
 } ev_signature;
 
 /* Outputs per row: a probability for each class, or one number. */

@@ -5,6 +5,7 @@ Each function gives a list for every row: the prediction, then any probabilities
 
 import csv
 import io
+import shutil
 import sqlite3
 import subprocess
 import types
@@ -21,10 +22,15 @@ def read_predictions(text):
     return [[*line[:labels], *map(float, line[labels:])] for line in lines]
 
 
+def cc(folder, *flags):
+    if not shutil.which("cc"):
+        pytest.skip("there is no C compiler")
+    subprocess.run([*STRICT_C, *flags], cwd=folder, check=True)
+
+
 def build_c(source, folder, *flags):
     (folder / "model.c").write_bytes(source)
-    command = [*STRICT_C, "-DMODEL_MAIN", *flags, "model.c", "-lm", "-o", "model"]
-    subprocess.run(command, cwd=folder, check=True)
+    cc(folder, "-DMODEL_MAIN", *flags, "model.c", "-lm", "-o", "model")
     return folder / "model"
 
 

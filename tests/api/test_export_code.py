@@ -13,8 +13,8 @@ import pytest
 from awkward import LABELS, LONG_CODE, exported, imported, people, strangers, written
 from exported import (
     RUNNERS,
-    STRICT_C,
     build_c,
+    cc,
     load_python,
     open_onnx,
     read_predictions,
@@ -93,6 +93,7 @@ GUARDED = [
     *("exp(a^4 - b^4)", "log(a^4 - b^4)", "b / (a^4 - b^4)", "(a^4 - b^4) / 0", "-(-2) - -a"),
     *("fill(a, 7)", "missing(a)", "missing(k)", 'is(k, "q")', "lookup(k)", "7 / 2"),
     'lookup(k, "r": 1.5, "p": -2)',
+    "tanh(1 + " * 210 + "a" + ")" * 210,
 ]
 
 
@@ -115,7 +116,7 @@ def test_a_model_without_terms(daemon, agree):
     assert agree(model, [{"k": "a"}, {"k": "b"}]) == ["yes", "yes"]
 
 
-def test_many_terms_classes_and_levels_of_nesting(daemon, agree):
+def test_sql_for_many_terms_classes_and_levels_of_nesting(daemon, agree):
     """Past SQLite's limits on a function's arguments, on depth, on columns and on its parser."""
     draw = random.Random(1)
     names = [f"x{place}" for place in range(130)]
@@ -127,7 +128,7 @@ def test_many_terms_classes_and_levels_of_nesting(daemon, agree):
         for formula in formulas
     ]
     rows = [{name: f"{draw.gauss(0, 1):.3f}" for name in names} for _ in range(5)]
-    agree(imported(daemon, written(numbers(*names), terms, classes=classes)), rows)
+    agree(imported(daemon, written(numbers(*names), terms, classes=classes)), rows, ["sql"])
 
 
 def sum_of(daemon, column, **more):
@@ -250,7 +251,7 @@ def test_two_c_models_link_into_one_program(daemon, small, tmp_path):
         ["-c", "-DMODEL(name)=other_##name", "model.c", "-o", "other.o"],
         ["main.c", "model.c", "other.o", "-lm"],
     ):
-        subprocess.run([*STRICT_C, *flags], cwd=tmp_path, check=True)
+        cc(tmp_path, *flags)
     assert subprocess.run([tmp_path / "a.out"]).returncode == 10
 
 
@@ -268,6 +269,12 @@ def test_sql_refuses_what_sqlite_could_not_run(daemon):
         model = imported(daemon, written(numbers(*names), [(name, [1]) for name in names]))
         refusal = daemon.get(f"{model}/export", format="sql").error(422, "invalid_parameter")
         assert cause in refusal["message"]
+
+
+def test_a_model_too_large_for_code_is_refused(daemon):
+    model = imported(daemon, written(numbers("x"), [("/".join("x" * 900), [1])] * 350))
+    refusal = daemon.get(f"{model}/export", format="onnx").error(422, "invalid_parameter")
+    assert "operations" in refusal["message"]
 
 
 def test_onnx_names_never_clash_with_columns(daemon, agree):

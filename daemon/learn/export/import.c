@@ -7,6 +7,7 @@
 #include "learn/classes.h"
 #include "learn/export/shape.h"
 #include "learn/model_file.h"
+#include "learn/name_index.h"
 #include "learn/operating_point.h"
 #include "learn/smaller.h"
 
@@ -14,7 +15,7 @@
 #include <string.h>
 
 /* A formula takes up to 64 times as much memory as its text. */
-enum { MOST_COLUMNS = 100000, MOST_FITTED_MIB = 32, PATH_BYTES = 64 };
+enum { MOST_COLUMNS = 100000, MOST_FITTED_MIB = 32, MOST_SIZES = 1000, PATH_BYTES = 64 };
 
 /* Makes an error about a part of the document the request's fault, and says which part. */
 static bool blame(const char *path, ev_error *error) {
@@ -115,7 +116,7 @@ static bool read_columns(const json_t *document, ev_model *model, ev_error *erro
     }
     model->signature.inputs = ok ? ev_fields_from_json(columns, error) : NULL;
     model->signature.input_count = model->signature.inputs ? count : 0;
-    return model->signature.inputs != NULL;
+    return model->signature.inputs && ev_signature_index(&model->signature, error);
 }
 
 /* The request chooses the method, and names the columns that score a prediction. */
@@ -169,6 +170,9 @@ static bool read_summary(const json_t *document, ev_model *model, ev_error *erro
     json_t *summary = read_fitted(json_object_get(document, "fitted"), "fitted", model, error);
     const json_t *sizes = ev_member(document, "size_curve");
     return summary && ev_json_set(model->description, "summary", summary, error) &&
+           (json_array_size(sizes) <= MOST_SIZES ||
+            EV_FAIL_FIELD(error, "size_curve", "size_curve may have at most %d items",
+                          MOST_SIZES)) &&
            (!sizes || ev_json_set(summary, "size_curve", json_deep_copy(sizes), error));
 }
 

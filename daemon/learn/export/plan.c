@@ -8,6 +8,9 @@
 /* SQLite's parser has room for 100 open constructs, and an operation may open a dozen. */
 enum { MOST_NESTING = 8 };
 
+/* Each takes up to a kilobyte of memory to print. */
+enum { MOST_OPERATIONS = 2000000 };
+
 struct ev_computation {
     size_t width;
     ev_buffer operations, entries, terms, weights, intercepts;
@@ -34,8 +37,14 @@ static ev_value latest(const ev_computation *computation) {
     return computation->operations.size / sizeof(ev_operation) - 1;
 }
 
+static bool is_full(const ev_computation *computation) {
+    return computation->operations.size > MOST_OPERATIONS * sizeof(ev_operation);
+}
+
 static ev_value add(ev_computation *computation, ev_operation operation) {
-    EV_BUFFER_PUT(&computation->operations, operation);
+    if (!is_full(computation)) {
+        EV_BUFFER_PUT(&computation->operations, operation);
+    }
     return latest(computation);
 }
 
@@ -173,7 +182,10 @@ bool ev_export_by_plan(const ev_export *export, ev_plan_printer *print, ev_buffe
     model->method->compute(model->fitted, &computation);
     ev_buffer *arrays[] = {&computation.operations, &computation.entries,    &computation.terms,
                            &computation.weights,    &computation.intercepts, &computation.levels};
-    bool ok = true;
+    bool ok =
+        !is_full(&computation) ||
+        EV_FAIL_FIELD(error, "format", "as code, this model would have more than %d operations",
+                      MOST_OPERATIONS);
     for (size_t i = 0; i < EV_COUNT_OF(arrays); i++) {
         ok = ok && ev_buffer_check(arrays[i], error);
     }

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+enum { SUMMANDS_IN_LINE = 4 };
+
 typedef struct report {
     const ev_export *export;
     const ev_signature *signature;
@@ -74,9 +76,9 @@ static void write_introduction(const report *r) {
         nodes += ev_formula_size(&r->sum.formulas[term]);
     }
     SAY(r, heading, "Model");
-    SAY(r, paragraph, "@(@l@) predicts @(@c@) with @z term@s of @z node@s in all.", r->export->id,
-        ev_member_text(description, "target"), r->sum.count, r->sum.count == 1 ? "" : "s", nodes,
-        nodes == 1 ? "" : "s");
+    SAY(r, paragraph, "@(@l@) predicts the column @(@c@) with @z term@s of @z node@s in all.",
+        r->export->id, ev_member_text(description, "target"), r->sum.count,
+        r->sum.count == 1 ? "" : "s", nodes, nodes == 1 ? "" : "s");
     const json_t *metrics = ev_member(description, "metrics");
     const char *rows = ev_member(metrics, "test") ? "test" : "validation";
     const char *metric = r->signature->class_count ? "accuracy" : "rmse";
@@ -125,11 +127,11 @@ static void write_score(const report *r, size_t output) {
         say(r, "@f", "prediction");
     }
     say(r, " = @n", r->sum.intercepts[output]);
-    for (size_t term = 0; term < r->sum.count; term++) {
+    for (size_t term = 0, written = 1; term < r->sum.count; term++) {
         double weight = r->sum.weights[term * r->sum.width + output];
         if (weight != 0) {
-            say(r, " @s @n@*@f@i", weight < 0 ? "-" : "+", fabs(weight),
-                r->sum.links ? "vote" : "term", term);
+            say(r, "@s@s @n@*@f@i", written++ % SUMMANDS_IN_LINE ? " " : "\n      ",
+                weight < 0 ? "-" : "+", fabs(weight), r->sum.links ? "vote" : "term", term);
         }
     }
     say(r, "@s", r->markup->equation.close);

@@ -6,6 +6,7 @@
  *   atom    = number | column | function "(" arguments ")" | "(" sum ")"
  */
 #include "learn/gp/formula_syntax.h"
+#include "learn/name_index.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -127,11 +128,8 @@ static bool read_column(parser *p, ev_node *node) {
     if (!read_name(p)) {
         return false;
     }
-    for (size_t i = 0; i < p->signature->input_count; i++) {
-        if (strcmp(p->signature->inputs[i].name, p->word.data) == 0) {
-            node->column = (uint32_t)i;
-            return check_type(p, place, node);
-        }
+    if (ev_find_input(p->signature, p->word.data, &node->column)) {
+        return check_type(p, place, node);
     }
     complain(p, place, "'%s' is not an input column", p->word.data);
     ev_error_column(p->error, p->word.data);
@@ -139,7 +137,7 @@ static bool read_column(parser *p, ev_node *node) {
     return false;
 }
 
-/* Looks first just after `*level`, where a printed lookup's next one is. */
+/* `*level` is the one before, in a lookup. */
 static bool read_level(parser *p, uint32_t column, int32_t *level) {
     if (peek(p) != EV_LEVEL_QUOTE) {
         return REFUSE(p, p->at, "expected a level in double quotes");
@@ -153,12 +151,8 @@ static bool read_level(parser *p, uint32_t column, int32_t *level) {
         ++*level;
         return true;
     }
-    for (size_t tried = 1; tried <= field->level_count; tried++) {
-        size_t index = ((size_t)*level + tried) % field->level_count;
-        if (strcmp(field->levels[index], p->word.data) == 0) {
-            *level = (int32_t)index;
-            return true;
-        }
+    if (ev_find_level(p->signature, column, p->word.data, level)) {
+        return true;
     }
     complain(p, place, "'%s' has no level '%s'", field->name, p->word.data);
     ev_error_column(p->error, field->name);

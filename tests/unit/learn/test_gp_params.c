@@ -12,7 +12,7 @@
 static ev_field fields[] = {{.name = "age", .type = EV_NUMBER},
                             {.name = "job", .type = EV_CATEGORY}};
 static char *classes[] = {"a", "b", "c"};
-static const ev_signature signature = {EV_CLASSIFICATION, fields, 2, classes, 3};
+static const ev_signature signature = {EV_CLASSIFICATION, fields, 2, classes, 3, NULL};
 
 static json_t *resolve(const char *text, const ev_signature *against, ev_error *error) {
     json_t *given = fixture_json(text);
@@ -52,7 +52,7 @@ TEST(parameters_that_do_not_fit_together_are_refused_by_name) {
         assert_string_equal(error.field, cases[i][1]);
         REQUIRE(strstr(error.message, cases[i][2]), "%s", error.message);
     }
-    ev_signature regression = {EV_REGRESSION, fields, 2, NULL, 0};
+    ev_signature regression = {EV_REGRESSION, fields, 2, NULL, 0, NULL};
     assert_null(resolve("{'strategy': 'ecoc'}", &regression, &error));
     assert_non_null(strstr(error.message, "cannot do regression"));
 }
