@@ -36,7 +36,6 @@ interface Dataset {
   rows: number;
   bytes: number;
   overrides: Record<string, unknown>;
-  dialect?: Record<string, unknown>;
   columns: Column[];
   warnings: Problem[];
 }

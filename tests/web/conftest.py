@@ -15,7 +15,9 @@ def browser():
     path = shutil.which("chromium")
     assert path, "Chromium is not installed; run deploy/packages browser"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        launched = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield launched
+        launched.close()
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 from samples import customers
 from tables import QUICK, bands, from_csv, to_csv
+from visitor import percent
 
 TYPESET = """async (text) => {
     const {typeset} = await import("./web/formula/typeset.js");
@@ -58,7 +59,7 @@ def test_the_pictures_show_the_summary(user, daemon, churn):
 
     name, share = max(summary["importances"].items(), key=lambda entry: entry[1])
     expect(user.card("What matters").get_by_role("listitem").first).to_have_text(
-        f"{name}{share:.1%}"
+        f"{name}{percent(share)}"
     )
     sizes = [[size["terms"], size["accuracy"]] for size in summary["size_curve"]]
     assert user.plotted("Size and quality") == {"Who leaves": sizes}
@@ -78,6 +79,20 @@ def test_a_summary_without_pictures_is_listed(user, churn):
     with user.page.route(f"**/models/{churn['id']}", lambda route: route.fulfill(json=later)):
         user.open(f"models/{churn['id']}")
     expect(user.page.get_by_text("-12.5")).to_be_visible()
+
+
+def test_without_the_chart_library_the_figures_remain(user, churn):
+    user.open(f"models/{churn['id']}")
+    user.page.evaluate("window.keptChart = window.Chart; delete window.Chart")
+    try:
+        user.open(f"models/{churn['id']}?tab=model")
+    finally:
+        user.page.evaluate("() => { window.Chart = window.keptChart; }")
+    expect(user.card("Size and quality")).to_contain_text("has no charts")
+    user.page.get_by_text("Show the figures").click()
+    assert [row[1:] for row in user.rows("Size and quality")] == [
+        [str(size["terms"]), percent(size["accuracy"])] for size in churn["summary"]["size_curve"]
+    ]
 
 
 def test_the_slider_finds_the_point_that_the_daemon_saves(user, daemon, churn):
@@ -112,7 +127,7 @@ def test_a_row_and_a_table_are_predicted(user, daemon, churn):
     route = f"/models/{churn['id']}"
     point = {"name": "everyone", "positive": "leaves", "min_tpr": 1}
     daemon.post(f"{route}/operating-points", point).json(201)
-    row = {"tenure": 20, "price": 70.5, "calls": 2, "plan": "monthly", "region": "east"}
+    row = {"tenure": 28, "price": 70.5, "calls": 2, "plan": "monthly", "region": "east"}
     row |= {"age": None, "joined": "2024-03-01"}
     (chances,) = daemon.post(f"{route}/predict", {"rows": [row]}).json()["probabilities"]
     assert chances[0] < 0.5
@@ -122,7 +137,7 @@ def test_a_row_and_a_table_are_predicted(user, daemon, churn):
         user.field(name).fill("" if cell is None else str(cell))
     user.press("Predict")
     expect(user.page.locator(".verdict strong")).to_have_text("stays")
-    expect(user.card("Prediction")).to_contain_text(f"stays{chances[1]:.1%}")
+    expect(user.card("Prediction")).to_contain_text(f"stays{percent(chances[1])}")
     total = sum(figure(amount) for _, amount in user.rows("Contributions"))
     assert total == pytest.approx(math.log(chances[1] / chances[0]), abs=0.01)
     user.photograph("predict")
@@ -205,7 +220,7 @@ def test_models_are_compared(user, churn, rival):
     ]
     means = [model["metrics"]["cross_validation"]["mean"]["accuracy"] for model in (churn, rival)]
     assert [cell.split()[0] for cell in user.rows("Cross-validation")[0][1:]] == [
-        f"{mean:.1%}" for mean in means
+        percent(mean) for mean in means
     ]
     settings = user.rows("Settings that differ")
     assert ["Strategy", "boosted", "ova"] in settings

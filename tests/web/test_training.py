@@ -6,7 +6,7 @@ from harness import Daemon, until
 from playwright.sync_api import expect
 from samples import customers
 from tables import ENDLESS, bands, to_csv
-from visitor import Visitor
+from visitor import Visitor, percent
 
 
 def test_a_dropped_file_becomes_a_model(user, daemon):
@@ -44,12 +44,12 @@ def test_a_dropped_file_becomes_a_model(user, daemon):
     params["seed_formulas"] = ["price * calls", "log(tenure)"]
     assert params.items() <= job["request"]["params"].items()
     accuracy = job["result"]["metrics"]["test"]["accuracy"]
-    expect(user.stat("Accuracy")).to_have_text(f"{accuracy:.1%}")
+    expect(user.stat("Accuracy")).to_have_text(percent(accuracy))
     assert user.plotted("Accuracy by terms")
     crossed = job["result"]["metrics"]["cross_validation"]
     assert [row[1] for row in user.rows("Folds")] == [
-        f"{crossed['mean']['accuracy']:.1%} ± {crossed['std']['accuracy']:.1%}",
-        *(f"{fold['accuracy']:.1%}" for fold in crossed["folds"]),
+        f"{percent(crossed['mean']['accuracy'])} ± {percent(crossed['std']['accuracy'])}",
+        *(percent(fold["accuracy"]) for fold in crossed["folds"]),
     ]
     user.photograph("job-done")
 
@@ -134,6 +134,7 @@ def test_jobs_are_watched_through_a_restart_and_cancelled(shared_page, tmp_path)
         user.press("Cancel first")
         user.press("Cancel the job")
         expect(user.card("Status")).to_contain_text("Cancelled")
+        expect(user.role("heading", "first")).to_be_focused()
         assert daemon.job(first)["state"] == "cancelled"
 
         user.press("Delete this job")

@@ -1,6 +1,7 @@
 """A user at the dashboard. A test fails if the page throws, breaks its policy or calls out."""
 
 import os
+from decimal import ROUND_HALF_UP, Decimal
 from pathlib import Path
 
 from playwright.sync_api import expect
@@ -16,6 +17,11 @@ DROP = """(zone, [name, bytes]) => {
 }"""
 PLOTTED = """(canvas) => Object.fromEntries(Chart.getChart(canvas).data.datasets.map(
     ({label, data}) => [label, data.map(({x, y}) => [x, y])]))"""
+
+
+def percent(share):
+    """As JavaScript writes it, which rounds an exact half up."""
+    return f"{Decimal(100 * share).quantize(Decimal('0.1'), ROUND_HALF_UP)}%"
 
 
 class Visitor:

@@ -6,7 +6,7 @@ import { input } from "../ui/forms.js";
 import { badge, dotted, empty, seriesColour } from "../ui/parts.js";
 import { inPages, table } from "../ui/tables.js";
 
-const PAGE_SIZE = 25;
+const PAGE_SIZE = 15;
 const NAMED_LEVELS = 3;
 
 /** @param {Column} column */

@@ -38,12 +38,12 @@ function numeral(text) {
   return piece(span("unbroken", digits !== "1" && `${withMinus(digits)} × `, power), PRODUCT);
 }
 
-/** @type {(inner: Piece, marks?: string) => Piece} */
-function fenced(inner, marks = "()") {
+/** @type {(inner: Piece, marks?: string, label?: Child) => Piece} */
+function fenced(inner, marks = "()", label = null) {
   const [open, close] = [...marks].map((mark) => (inner.lines > 1 || mark === "|"
     ? h("span", { class: "fence", "--lines": inner.lines }, mark)
     : mark));
-  const group = span("", open, inner.content, close);
+  const group = span("", span("unbroken", label, open), inner.content, close);
   group.classList.toggle("unbroken", (group.textContent ?? "").length <= LONGEST_UNBROKEN);
   return piece(group, ATOM, inner);
 }
@@ -103,11 +103,11 @@ function call(name, inputs, lookups) {
     case "sqrt":
       return root(fenced(first, "||"));
     case "log":
-      return piece([label, fenced(first, "||").content], POWER, first);
+      return piece(fenced(first, "||", label).content, POWER, first);
     default: {
       const list = piece([first.content, rest.map((one) => [", ", one.content])], SUM, first,
         ...rest);
-      return piece([label, fenced(list).content], POWER, list);
+      return piece(fenced(list, "()", label).content, POWER, list);
     }
   }
 }

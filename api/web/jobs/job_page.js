@@ -73,7 +73,11 @@ export async function jobPage({ id, signal }) {
     progress.show(job);
     if (job.done) {
       progress.element.hidden = job.state !== "cancelled";
+      const hadFocus = document.activeElement === cancel;
       fill(actions, afterwards(job));
+      if (hadFocus) {
+        document.querySelector("h1")?.focus();
+      }
       fill(ending, job.error && notice(job.error), outcome(job));
       fill(folds, foldsCard(/** @type {MetricSets} */ (job.result?.metrics)));
     }

@@ -7,6 +7,8 @@ import { select } from "../ui/forms.js";
 import { card, note, stats } from "../ui/parts.js";
 import { scrollable, table } from "../ui/tables.js";
 
+const MOST_ROOMY_CLASSES = 7;
+
 /** @type {(sets: MetricSets | undefined, ...more: {label: string, value: string}[]) => Child} */
 export function scoreStats(sets, ...more) {
   const scores = fairest(sets);
@@ -39,16 +41,17 @@ export function metricsCard({ metrics }) {
 
 /** @type {(classes: string[], confusion: number[][]) => Child} */
 function confusionMatrix(classes, confusion) {
+  const isLarge = classes.length > MOST_ROOMY_CLASSES;
   /** @type {(counts: number[], truth: number) => Child} */
   function row(counts, truth) {
     const total = counts.reduce((sum, amount) => sum + amount, 0);
     return h("tr", {}, h("th", { scope: "row" }, userText(classes[truth])),
       counts.map((amount, said) => h("td", {
-        class: said === truth ? "right" : "wrong",
+        class: amount === 0 ? "none" : said === truth ? "right" : "wrong",
         "--share": amount && amount / total,
-      }, number(amount), classes.length <= 6 && total > 0 && div("", percent(amount / total)))));
+      }, number(amount), !isLarge && total > 0 && div("", percent(amount / total)))));
   }
-  return scrollable("Confusion matrix", h("table", { class: "confusion" },
+  return scrollable("Confusion matrix", h("table", { class: `confusion ${isLarge ? "large" : ""}` },
     h("thead", {}, h("tr", {}, h("td"),
       classes.map((name) => h("th", { scope: "col" }, userText(name))))),
     h("tbody", {}, confusion.map(row))));

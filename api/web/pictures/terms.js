@@ -15,6 +15,9 @@ const PAGE_SIZE = 12;
 const weightOf = (weights, index) =>
   (weights.length === 2 ? weights[index] - weights[1 - index] : weights[index]);
 
+/** @param {number} size with every digit, but without a long run of zeros */
+const written = (size) => (size > 0 && size < 1e-4 ? size.toExponential() : String(size));
+
 /** @type {(model: Model, index: number) => Child} */
 function sum({ summary, classes, target }, index) {
   const parts = [
@@ -31,7 +34,7 @@ function sum({ summary, classes, target }, index) {
     inPages(parts, PAGE_SIZE, (page) => h("ol", { class: "terms" },
       page.map(({ weight, formula }) => h("li", {},
         span("math sign", weight < 0 ? "−" : formula && "+"),
-        typeset(`${Math.abs(weight)}${formula && ` * (${formula})`}`))))));
+        typeset(`${written(Math.abs(weight))}${formula && ` * (${formula})`}`))))));
 }
 
 /** @param {Model} model */

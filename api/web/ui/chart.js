@@ -105,16 +105,14 @@ function dataset({ label, points, colour = 0, look = "line" }) {
 }
 
 /**
- * Left alone, Chart.js gives a flat line so wide an axis that an accuracy runs to 200%.
+ * Left alone, Chart.js magnifies a trifle until all ticks read alike, and gives a flat line so wide
+ * an axis that an accuracy runs to 200%.
  * @param {Series[]} series
  */
-function rangeIfFlat(series) {
-  const [first, ...rest] = series.flatMap(({ points }) => points.map(({ y }) => y));
-  const isFlat = rest.every((y) => y === first);
-  return {
-    suggestedMin: isFlat ? first - Math.abs(first) / 20 : undefined,
-    suggestedMax: isFlat ? first : undefined,
-  };
+function leastRange(series) {
+  const top = series.flatMap(({ points }) => points)
+    .reduce((most, { y }) => Math.max(most, y), -Infinity);
+  return { suggestedMin: top - Math.abs(top) / 50 };
 }
 
 /**
@@ -179,7 +177,7 @@ export function lineChart(title, x, y, first = []) {
       lines.map(({ label, colour = 0 }) => keyed(label, colour)));
     if (chart && charts.has(chart)) {
       chart.data.datasets = series.map(dataset);
-      Object.assign(chart.options.scales.y, rangeIfFlat(series));
+      Object.assign(chart.options.scales.y, leastRange(series));
       chart.update();
     }
     list();

@@ -77,6 +77,8 @@ export function checklist(names, chosen) {
   show();
   const search = input({ type: "search", placeholder: "Search", "aria-label": "Search the list" });
   search.addEventListener("input", () => show(search.value));
+  // Enter would submit the form around it.
+  search.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   return h("div", { role: "group", class: "stack tight" }, names.length > 24 && search, boxes);
 }
 

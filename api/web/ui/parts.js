@@ -15,12 +15,12 @@ export function pageHead(title, about, ...actions) {
 }
 
 /**
- * @param {{title: string, about?: Child, tools?: Child, name?: string}} head
+ * @param {{title: string, about?: Child, tools?: Child}} head
  * @param {Child[]} content
  */
-export function card({ title, about, tools, name }, ...content) {
+export function card({ title, about, tools }, ...content) {
   const id = newId();
-  return h("section", { class: "card", "aria-labelledby": id, "data-card": name },
+  return h("section", { class: "card", "aria-labelledby": id },
     h("header", {},
       div("", h("h2", { id }, title), about && h("p", { class: "note" }, about)),
       tools && div("row", tools)),
