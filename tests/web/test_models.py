@@ -1,7 +1,6 @@
 """A model's page says what the API says."""
 
 import math
-import re
 from codecs import BOM_UTF8
 
 import pytest
@@ -24,7 +23,7 @@ TYPESET = """async (text) => {
 
 
 def figure(text):
-    return float(text.replace("−", "-").replace(",", ""))
+    return float(text.replace("−", "-").replace(",", "").replace(" × 10", "e"))
 
 
 def test_formulas_keep_their_meaning_when_typeset(user):
@@ -54,7 +53,7 @@ def test_the_pictures_show_the_summary(user, daemon, churn):
     for name, sign in [("leaves", -1), ("stays", 1)]:
         user.field("For the class").select_option(name)
         lines = user.page.locator(".terms li").all_text_contents()
-        shown = [figure(re.match(r"[+−]?[\d.]+", line)[0]) for line in lines]
+        shown = [figure(line.partition("·")[0]) for line in lines]
         assert shown == [sign * weight for weight in weights]
 
     name, share = max(summary["importances"].items(), key=lambda entry: entry[1])

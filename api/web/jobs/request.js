@@ -12,7 +12,7 @@ import { facts, link } from "../ui/parts.js";
 export function settingsOf({ params, ...fields }) {
   return new Map([...Object.entries(fields), ...Object.entries(params ?? {})]
     .filter(([name, value]) => !["kind", "name"].includes(name) && value !== null &&
-      plain(value) !== "none")
+      !(Array.isArray(value) && value.length === 0))
     .map(([name, value]) => [name, plain(value)]));
 }
 
