@@ -1,6 +1,6 @@
 /* The API's own description, which is compiled into the binary. */
 #include "call.h"
-#include "embedded.h"
+#include "evolvd/embedded.h"
 
 extern const ev_embedded_file ev_openapi_files[];
 

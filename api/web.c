@@ -1,6 +1,6 @@
 /* The dashboard's files, which are compiled into the binary. */
 #include "call.h"
-#include "embedded.h"
+#include "evolvd/embedded.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "learn/export/formats.h"
 
-#include "embedded.h"
+#include "evolvd/embedded.h"
 #include "evolvd/suggest.h"
 
 #include <assert.h>

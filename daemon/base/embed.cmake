@@ -1,6 +1,6 @@
 # evolvd_embed(TARGET ARRAY FILE...) compiles files into TARGET as `const ev_embedded_file ARRAY[]`
-# (see embedded.h). A file under the current folder is named by its path from there, and any other
-# by its last part. The build runs this same file as a script whenever one of them changes.
+# (see evolvd/embedded.h). A file under the current folder is named by its path from there, and any
+# other by its last part. The build runs this same file as a script whenever one of them changes.
 if(NOT CMAKE_SCRIPT_MODE_FILE)
   function(evolvd_embed target array)
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${array}.c)
@@ -13,12 +13,11 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
       COMMENT "Embedding ${array}"
       VERBATIM)
     target_sources(${target} PRIVATE ${source})
-    target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR})
   endfunction()
   return()
 endif()
 
-set(text "#include \"embedded.h\"\n\nconst ev_embedded_file ${array}[] = {\n")
+set(text "#include \"evolvd/embedded.h\"\n\nconst ev_embedded_file ${array}[] = {\n")
 foreach(file IN LISTS files)
   cmake_path(ABSOLUTE_PATH file NORMALIZE)
   cmake_path(RELATIVE_PATH file OUTPUT_VARIABLE name)

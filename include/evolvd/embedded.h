@@ -1,6 +1,6 @@
-/* Files that embed.cmake compiles into the binary. */
-#ifndef EVOLVD_API_EMBEDDED_H
-#define EVOLVD_API_EMBEDDED_H
+/* Files that daemon/base/embed.cmake compiles into the binary. */
+#ifndef EVOLVD_EMBEDDED_H
+#define EVOLVD_EMBEDDED_H
 
 #include "evolvd/memory.h"
 
