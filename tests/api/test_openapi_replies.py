@@ -160,6 +160,8 @@ def operating_points(client):
     client.get(f"{points}/costs").json()
     predict_in_every_way(client, model, ROWS[:5], operating_point="costs")
     assert client.delete(f"{points}/costs").status == 204
+    numbered = [row | {"class": int(row["class"] == "low")} for row in ROWS]
+    train(client, numbered, operating_points=[listed | {"positive": 1}])
 
 
 def aliases(client):
