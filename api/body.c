@@ -143,7 +143,7 @@ json_t *ev_body_json_of_any_size(const ev_call *call, ev_error *error) {
     }
     if (value || call->body.size == 0) {
         ev_error_set(error, EV_ERR_MALFORMED, "the body must be a JSON object");
-    } else {
+    } else if (ev_check_json_is_bare(text, EV_ERR_MALFORMED, error)) {
         ev_error_set(error, EV_ERR_MALFORMED,
                      "the body is not valid JSON: %s (line %d, character %d)", fault.text,
                      fault.line, fault.column);

@@ -30,9 +30,15 @@ static bool take_rows(json_t *body, submission *job, ev_error *error) {
     return ev_buffer_check(&job->rows, error);
 }
 
+static bool may_be_table(const ev_call *call) {
+    ev_error ignored;
+    return !ev_body_looks_like_object(call) &&
+           ev_check_json_is_bare(call->body, EV_ERR_MALFORMED, &ignored);
+}
+
 static bool read_json(const ev_call *call, submission *job, ev_error *error) {
     json_t *body = ev_body_json(call, error);
-    if (!body) {
+    if (!body && may_be_table(call)) {
         ev_error_hint(error,
                       "if the body is a table, add ?target=COLUMN to the URL, or send it as a "
                       "form with -F data=@table.csv -F target=COLUMN");

@@ -35,8 +35,14 @@ static const struct {
 };
 
 bool ev_item_absent(ev_collection collection, const char *id, ev_error *error) {
-    return EV_FAIL(error, EV_ERR_NOT_FOUND, "there is no %s \"%s\"",
-                   ev_collections[collection].noun, id);
+    ev_error_set(error, EV_ERR_NOT_FOUND, "there is no %s \"%s\"", ev_collections[collection].noun,
+                 id);
+    /* The reply to training has both, and the job's is the one called id. */
+    if (collection == EV_MODELS && ev_looks_like_id(id) &&
+        id[0] == ev_collections[EV_JOBS].id_prefix[0]) {
+        ev_error_hint(error, "that is a job's id; its model's is the job's result.model");
+    }
+    return false;
 }
 
 bool ev_item_exists(sqlite3 *db, ev_collection collection, const char *id, ev_error *error) {

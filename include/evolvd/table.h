@@ -88,6 +88,9 @@ const char *ev_table_format_named(const char *name);
 /* Whether UTF-8 starts with two JSON objects, and so is JSON Lines rather than one document. */
 bool ev_table_is_json_lines(ev_bytes bytes);
 
+/* Fails with `code` if UTF-8 has a Markdown fence or a comment before the first key of its JSON. */
+bool ev_check_json_is_bare(ev_bytes bytes, ev_error_code code, ev_error *error);
+
 /* A new table of the given rows, in that order, with the same levels. */
 ev_table *ev_table_select(const ev_table *table, const size_t *rows, size_t count, ev_error *error);
 

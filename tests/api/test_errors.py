@@ -116,6 +116,22 @@ def test_a_table_without_a_target_is_told_to_name_one(daemon):
     assert "?target=" in daemon.post("/jobs", TABLE).error(400, "malformed_request")["hint"]
 
 
+def test_json_in_a_fence_or_with_a_comment_is_not_taken_for_a_table(daemon):
+    request = b'{"target": "class",\n"dataset": "d_1"}'
+    for body, words in ((b"```json\n%s\n```" % request, "fence"), (b"// a\n" + request, "comment")):
+        error = daemon.post("/jobs", body).error(400, "malformed_request")
+        assert words in error["message"] and words in error["hint"]
+        assert words in daemon.post("/datasets", body).error(422, "bad_table")["message"]
+    error = daemon.post("/jobs", request.replace(b"\n", b"// a\n")).error(400, "malformed_request")
+    assert "near '/'" in error["message"] and "hint" not in error
+    assert "?target=" in daemon.post("/jobs", b"# a\n" + TABLE).json(400)["error"]["hint"]
+
+
+def test_a_job_taken_for_its_model_is_told_where_that_is(daemon, trained):
+    assert "result.model" in daemon.get(f"/models/{trained['id']}").error(404, "not_found")["hint"]
+    assert "hint" not in daemon.get("/models/m_" + "0" * 24).error(404, "not_found")
+
+
 def test_unknown_methods(daemon):
     reply = daemon.request("PUT", "/jobs", b"{}")
     reply.error(405, "method_not_allowed")

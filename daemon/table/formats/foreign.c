@@ -1,5 +1,6 @@
 #include "foreign.h"
 
+#include "evolvd/table.h"
 #include "table/cell.h"
 
 #include <string.h>
@@ -149,7 +150,8 @@ bool ev_check_not_foreign_binary(ev_bytes bytes, ev_error *error) {
 bool ev_check_not_foreign_text(ev_bytes bytes, ev_error *error) {
     ev_cell text = ev_cell_trimmed((ev_cell){.text = bytes.data, .size = bytes.size});
     return check_marks((ev_bytes){text.text, text.size}, text_formats, EV_COUNT_OF(text_formats),
-                       true, error);
+                       true, error) &&
+           ev_check_json_is_bare(bytes, EV_ERR_BAD_TABLE, error);
 }
 
 bool ev_check_not_foreign_archive(const ev_archive *archive, ev_error *error) {

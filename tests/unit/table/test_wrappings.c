@@ -83,6 +83,23 @@ TEST(foreign_formats_are_named) {
                  "<html>=<a> n=2");
 }
 
+TEST(json_in_a_fence_or_behind_a_comment_is_named) {
+    static const char *const cases[][2] = {
+        {"```json\n[{\"a\": 1}]\n```\n", "Markdown fence"},
+        {"Here it is:\r\n\r\n```\r\n{\"a\": 1}\r\n```", "Markdown fence"},
+        {"```json{\"rows\": []}```", "Markdown fence"},
+        {"// rows\n[{\"a\": 1}]", "comment"},
+        {"# rows\n{\"a\": 1}\n{\"a\": 2}\n", "comment"},
+        {"/* two\nlines */ {\"rows\": []}", "comment"},
+        {"[\n// first\n{\"a\": 1}]", "comment"},
+    };
+    for (size_t i = 0; i < EV_COUNT_OF(cases); i++) {
+        expect_error((reading){.text = cases[i][0]}, EV_ERR_BAD_TABLE, 0, "", cases[i][1]);
+    }
+    expect_table((reading){.text = "# note\n[id],b\n1,2\n"}, "[id]=1 b=2");
+    expect_table((reading){.text = "/*,b\n1,2\n"}, "/*=1 b=2");
+}
+
 TEST(a_given_format_is_not_guessed) {
     expect_table((reading){.text = "{a},b\n1,2\n", .query = "{'format':'delimited'}"}, "{a}=1 b=2");
     expect_error((reading){.text = "a,b\n1,2\n", .query = "{'format':'xlsx'}"}, EV_ERR_INVALID, 0,
@@ -105,6 +122,7 @@ int main(void) {
         cmocka_unit_test(zstd_is_read_whole_or_not_at_all),
         cmocka_unit_test(zstd_expands_up_to_the_limit),
         cmocka_unit_test(foreign_formats_are_named),
+        cmocka_unit_test(json_in_a_fence_or_behind_a_comment_is_named),
         cmocka_unit_test(a_given_format_is_not_guessed),
         cmocka_unit_test(tables_from_the_first_version_keep_their_format),
     };
