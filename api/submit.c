@@ -194,6 +194,8 @@ static bool check_key(const char *key, ev_error *error) {
 bool ev_post_job(ev_call *call, ev_error *error) {
     submission job = {0};
     call->status = MHD_HTTP_ACCEPTED;
+    /* If this is a second try, after an alias moved, the first may have drawn an id. */
+    call->job = (ev_id){0};
     bool ok = ev_call_read_wait(call, error) && check_key(call->idempotency_key, error) &&
               read_given(call, &job, error) && check_size(job.given, error) &&
               take_uploads(call, &job, error) && submit(call, &job, error);

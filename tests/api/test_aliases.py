@@ -1,6 +1,8 @@
 """Names that move from one model to another."""
 
-from concurrent.futures import ThreadPoolExecutor
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
 from itertools import pairwise
 
 import pytest
@@ -124,6 +126,27 @@ def test_no_request_fails_while_the_alias_moves_and_old_models_go(launch):
             put(daemon, "churn", new, operating_point="eager").json()
             assert daemon.delete(f"/models/{old}").status == 204
             list(asked)
+
+
+def test_a_predict_job_follows_a_move_between_its_check_and_its_storing(daemon, models):
+    """The database's write lock holds the job there, while the test moves the alias in SQL."""
+    old = train(daemon, 3)
+    put(daemon, "nightly", old).json(201)
+    spooled = to_csv(bands(12000, seed=23))
+    with (
+        closing(sqlite3.connect(daemon.data_dir / "evolvd.db")) as db,
+        ThreadPoolExecutor() as pool,
+    ):
+        db.execute("UPDATE aliases SET model = ? WHERE name = 'nightly'", models[:1])
+        db.execute("DELETE FROM operating_points WHERE model = ?", (old,))
+        db.execute("DELETE FROM models WHERE id = ?", (old,))
+        reply = pool.submit(
+            daemon.post, "/jobs", spooled, kind="predict", model="nightly", wait=600
+        )
+        wait([reply], timeout=0.5)
+        db.commit()
+    result = reply.result().json(202)["result"]
+    assert (result["model"], result["rows"]) == (models[0], 12000)
 
 
 def test_bad_requests_are_named_and_change_nothing(daemon, models):
