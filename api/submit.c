@@ -2,6 +2,7 @@
  * stored in the same transaction as the job, so a request that is refused leaves nothing behind. */
 #include "call.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { MAX_KEY_LENGTH = 255, MAX_REQUEST_BYTES = 2 * 1024 * 1024 };
@@ -174,14 +175,29 @@ static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
     return ok;
 }
 
+/* Sets the call's job if its key came with this request before, perhaps to an earlier version. */
+static bool find_repeat(ev_call *call, const json_t *request, ev_error *error) {
+    json_t *earlier = ev_store_job_with_key(call->api->store, call->idempotency_key, error);
+    const char *fingerprint = ev_member_text(earlier, "fingerprint");
+    json_t *then =
+        fingerprint ? ev_request_as_of(request, ev_member(earlier, "request"), error) : NULL;
+    ev_digest digest;
+    bool compared = then && ev_digest_json(then, &digest, error);
+    if (compared && strcmp(digest.text, fingerprint) == 0) {
+        (void)snprintf(call->job.text, sizeof call->job.text, "%s", ev_member_text(earlier, "id"));
+    }
+    bool ok = earlier && (compared || !fingerprint);
+    json_decref(then);
+    json_decref(earlier);
+    return ok;
+}
+
 /* A repeat gets its job unchecked: the table, model or GPU that it names may be gone by now. */
 static bool submit(ev_call *call, submission *job, ev_error *error) {
     job->request = ev_request_parse(job->given, error);
     /* The fingerprint has an alias's name, so that a retry is one even after a move. */
     return job->request && ev_digest_json(job->request, &job->fingerprint, error) &&
-           (!call->idempotency_key ||
-            ev_store_find_repeat(call->api->store, call->idempotency_key, job->fingerprint.text,
-                                 &call->job, error)) &&
+           (!call->idempotency_key || find_repeat(call, job->request, error)) &&
            (call->job.text[0] || (check_request(call, job, error) && enqueue(call, job, error)));
 }
 

@@ -14,17 +14,11 @@ static const char *take_id(const json_t *row, ev_id *id) {
     return found;
 }
 
-bool ev_store_find_repeat(ev_store *store, const char *key, const char *fingerprint, ev_id *id,
-                          ev_error *error) {
-    json_t *row =
-        ev_read_row(store,
-                    SQL("SELECT id FROM jobs WHERE idempotency_key = ? AND fingerprint = ?",
-                        SQL_TEXT(key), SQL_TEXT(fingerprint)),
-                    error);
-    bool ok = row != NULL;
-    (void)take_id(row, id);
-    json_decref(row);
-    return ok;
+json_t *ev_store_job_with_key(ev_store *store, const char *key, ev_error *error) {
+    return ev_read_row(
+        store,
+        SQL("SELECT id, request, fingerprint FROM jobs WHERE idempotency_key = ?", SQL_TEXT(key)),
+        error);
 }
 
 static bool find_by_key(sqlite3 *db, const ev_new_job *job, ev_id *id, ev_error *error) {

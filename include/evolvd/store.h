@@ -168,9 +168,8 @@ typedef struct ev_new_job {
     size_t max_queued;      /* EV_ERR_QUEUE_FULL if so many are queued already; 0 for no limit */
 } ev_new_job;
 
-/* The job with this key and fingerprint; `id` is empty if there is none. */
-bool ev_store_find_repeat(ev_store *store, const char *key, const char *fingerprint, ev_id *id,
-                          ev_error *error);
+/* {id, request, fingerprint} of the job with this idempotency key, or JSON's null. */
+json_t *ev_store_job_with_key(ev_store *store, const char *key, ev_error *error);
 
 /* Gives an earlier job's id, with `*created` false, if that has the same key, and the same
  * fingerprint or request; EV_ERR_CONFLICT if it has only the same key. */

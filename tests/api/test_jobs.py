@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import until
-from tables import CLASSES, ENDLESS, QUICK, bands, to_csv
+from interrupted import sql
+from tables import CLASSES, ENDLESS, QUICK, bands, to_csv, without
 
 
 def fraction(daemon, job):
@@ -92,6 +93,21 @@ def test_an_idempotency_key_makes_one_job(daemon, noisy):
     (job,) = daemon.get("/jobs", name="keyed").json()["items"]
     assert {reply.json(202)["id"] for reply in replies} == {job["id"]}
     daemon.post("/jobs", {**request, "seed": 2}, headers=key).error(409, "conflict")
+
+
+def test_a_key_outlasts_an_upgrade_that_adds_fields(daemon, noisy):
+    """The job's row is rewritten as a version without two of the fields would have stored it."""
+    request = {"dataset": noisy, "target": "class", "params": QUICK["ova"]}
+    key = {"Idempotency-Key": "before the upgrade"}
+    job = daemon.post("/jobs", request, headers=key, wait=600).json(202)
+    (stored,) = without([job["request"]], "cross_validation", "ranks")
+    parsed = json.dumps(stored | request, sort_keys=True, separators=(",", ":"))
+    row = (json.dumps(stored), hashlib.sha256(parsed.encode()).hexdigest(), job["id"])
+    sql(daemon, "UPDATE jobs SET request = ?, fingerprint = ? WHERE id = ?", *row)
+    for same in ({}, {"ranks": 1}):
+        assert daemon.post("/jobs", request | same, headers=key).json(202)["id"] == job["id"]
+    for other in ({"cross_validation": 2}, {"seed": 2}):
+        daemon.post("/jobs", request | other, headers=key).error(409, "conflict")
 
 
 def test_cancelling_answers_those_who_wait(daemon, endless):
