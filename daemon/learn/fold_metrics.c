@@ -15,7 +15,10 @@ static json_t *score(const ev_prepared *prepared, void *fitted, const ev_example
     free(outputs);
     /* A fold is too few rows for ten bins. */
     json_object_del(metrics, "calibration");
-    return metrics;
+    /* With rows of one class it is 1 for any model, and would only raise the mean. */
+    bool unranked = json_is_null(json_object_get(metrics, "auc"));
+    return ev_json_if(!unranked || ev_json_set(metrics, "average_precision", json_null(), error),
+                      metrics);
 }
 
 json_t *ev_fold_measure(const ev_prepared *prepared, const ev_fold *fold,

@@ -106,6 +106,14 @@ def test_test_rows_and_a_lone_row_of_a_class_are_in_no_fold(daemon):
     assert all(fold["rows"] + fold["training_rows"] == left for fold in report(job)["folds"])
 
 
+def test_a_fold_of_one_class_does_not_raise_the_mean_precision(daemon):
+    rows = [row | {"class": "ab"[index < 2]} for index, row in enumerate(ROWS[:40])]
+    result = report(train(daemon, rows, cross_validation=4))
+    mixed = [fold["average_precision"] for fold in result["folds"] if sum(fold["confusion"][1])]
+    assert len(mixed) == 2 and max(mixed) < 1
+    assert result["mean"]["average_precision"] == pytest.approx(statistics.mean(mixed))
+
+
 def test_impossible_folds_are_refused(daemon):
     rows = [row | {"site": "ab"[index % 2]} for index, row in enumerate(ROWS[:40])]
     dataset = daemon.upload(to_csv(rows))
