@@ -123,9 +123,18 @@ bool ev_get_alias(ev_call *call, ev_error *error) {
                          error);
 }
 
+/* A name that is no alias stays, and matches nothing, as an unknown id does. */
+static bool settle_model_filter(ev_call *call, ev_error *error) {
+    const char *model = ev_query_text(call, "model");
+    if (!ev_call_follow_alias(call, &model, error)) {
+        return error->code == EV_ERR_NOT_FOUND;
+    }
+    return !model || ev_json_set(call->query, "model", json_string(model), error);
+}
+
 bool ev_list_aliases(ev_call *call, ev_error *error) {
     ev_page page;
-    return ev_call_read_page(call, &page, error) &&
+    return settle_model_filter(call, error) && ev_call_read_page(call, &page, error) &&
            ev_reply_json(call, MHD_HTTP_OK, ev_store_list_aliases(call->api->store, &page, error),
                          error);
 }

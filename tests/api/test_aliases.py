@@ -93,6 +93,8 @@ def test_versions_history_and_deletion_survive_a_kill(launch):
     daemon.delete("/models/churn").error(409, "conflict")
     daemon.delete(f"/models/{new}/operating-points/eager").error(409, "conflict")
     assert daemon.get("/aliases", model=old).json() == {"items": [], "next": None}
+    assert daemon.get("/aliases", model="churn").json() == daemon.get("/aliases").json()
+    assert daemon.get("/aliases", model="nobody").json()["items"] == []
     assert daemon.delete(f"/models/{old}").status == 204
     page = daemon.get("/aliases/churn/history", limit=1).json()
     last = daemon.get("/aliases/churn/history", cursor=page["next"]).json()
