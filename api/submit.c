@@ -16,6 +16,7 @@ typedef struct submission {
     size_t upload_count;
     json_t *request;
     ev_digest fingerprint;
+    json_t *earlier; /* the job that has its key, or JSON's null */
 } submission;
 
 static bool take_rows(json_t *body, submission *job, ev_error *error) {
@@ -175,30 +176,37 @@ static bool enqueue(ev_call *call, const submission *job, ev_error *error) {
     return ok;
 }
 
-/* Sets the call's job if its key came with this request before, perhaps to an earlier version. */
-static bool find_repeat(ev_call *call, const json_t *request, ev_error *error) {
-    json_t *earlier = ev_store_job_with_key(call->api->store, call->idempotency_key, error);
-    const char *fingerprint = ev_member_text(earlier, "fingerprint");
-    json_t *then =
-        fingerprint ? ev_request_as_of(request, ev_member(earlier, "request"), error) : NULL;
-    ev_digest digest;
-    bool compared = then && ev_digest_json(then, &digest, error);
-    if (compared && strcmp(digest.text, fingerprint) == 0) {
-        (void)snprintf(call->job.text, sizeof call->job.text, "%s", ev_member_text(earlier, "id"));
+/* Sets the call's job if the request, as it stands, is the one that its key came with before. */
+static bool find_repeat(ev_call *call, const submission *job, ev_error *error) {
+    if (json_is_null(job->earlier)) {
+        return true;
     }
-    bool ok = earlier && (compared || !fingerprint);
-    json_decref(then);
-    json_decref(earlier);
+    const json_t *stored = ev_member(job->earlier, "request");
+    const char *fingerprint = ev_member_text(job->earlier, "fingerprint");
+    json_t *request = ev_request_as_of(job->request, job->given, stored, error);
+    ev_digest digest;
+    bool ok = request && ev_digest_json(request, &digest, error);
+    if (ok && (json_equal(request, stored) || (fingerprint && !strcmp(digest.text, fingerprint)))) {
+        (void)snprintf(call->job.text, sizeof call->job.text, "%s",
+                       ev_member_text(job->earlier, "id"));
+    }
+    json_decref(request);
     return ok;
 }
 
-/* A repeat gets its job unchecked: the table, model or GPU that it names may be gone by now. */
+/* An exact repeat gets its job unchecked: the table, model or GPU that it names may be gone by now.
+ * One that spells its defaults differently, or was first sent to 0.1.0, shows only once checked. */
 static bool submit(ev_call *call, submission *job, ev_error *error) {
+    const char *key = call->idempotency_key;
     job->request = ev_request_parse(job->given, error);
+    job->earlier =
+        job->request && key ? ev_store_job_with_key(call->api->store, key, error) : json_null();
     /* The fingerprint has an alias's name, so that a retry is one even after a move. */
-    return job->request && ev_digest_json(job->request, &job->fingerprint, error) &&
-           (!call->idempotency_key || find_repeat(call, job->request, error)) &&
-           (call->job.text[0] || (check_request(call, job, error) && enqueue(call, job, error)));
+    return job->request && job->earlier && ev_digest_json(job->request, &job->fingerprint, error) &&
+           find_repeat(call, job, error) &&
+           (call->job.text[0] ||
+            (check_request(call, job, error) && find_repeat(call, job, error))) &&
+           (call->job.text[0] || enqueue(call, job, error));
 }
 
 static bool check_key(const char *key, ev_error *error) {
@@ -218,6 +226,7 @@ bool ev_post_job(ev_call *call, ev_error *error) {
     for (size_t i = 0; i < job.upload_count; i++) {
         ev_upload_free(&job.uploads[i]);
     }
+    json_decref(job.earlier);
     json_decref(job.request);
     json_decref(job.given);
     json_decref(job.overrides);

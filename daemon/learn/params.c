@@ -211,7 +211,7 @@ const ev_param *ev_param_find(ev_param_table table, const char *name) {
     return NULL;
 }
 
-json_t *ev_param_default(const ev_param *param) {
+static json_t *default_of(const ev_param *param) {
     return json_loads(param->fallback ? param->fallback : "null", JSON_DECODE_ANY, NULL);
 }
 
@@ -250,7 +250,7 @@ static bool is_modest(const json_t *value) {
 static json_t *settle(ev_param_table table, const ev_param *param, const json_t *value,
                       ev_error *error) {
     if (!value && param->fallback) {
-        return ev_json_checked(ev_param_default(param), error);
+        return ev_json_checked(default_of(param), error);
     }
     if (!is_modest(value)) {
         ev_error_set(error, EV_ERR_INVALID,
@@ -327,7 +327,7 @@ static json_t *describe(const ev_param *param) {
     bool ranged = has_range(param);
     return json_pack(
         "{ss ss so sb so* so* so* ss}", "name", param->name, "type", type_names[param->type],
-        "default", ev_param_default(param), "required", !param->fallback, "minimum",
+        "default", default_of(param), "required", !param->fallback, "minimum",
         ranged ? ev_json_amount(param->minimum) : NULL, "maximum",
         ranged ? ev_json_amount(param->maximum) : NULL, "choices",
         param->choices ? ev_json_strings((char *const *)param->choices, choice_count(param)) : NULL,

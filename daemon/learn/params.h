@@ -18,9 +18,6 @@ json_t *ev_params_complete(ev_param_table table, const json_t *given, ev_error *
 
 const ev_param *ev_param_find(ev_param_table table, const char *name);
 
-/* NULL without memory. */
-json_t *ev_param_default(const ev_param *param);
-
 /* The value that a form's text stands for, or the text itself if it does not suit the type, so
  * that ev_params_complete can say why. */
 json_t *ev_param_from_text(const ev_param *param, const char *text, ev_error *error);

@@ -222,16 +222,21 @@ json_t *ev_request_parse(const json_t *given, ev_error *error) {
                       request);
 }
 
-json_t *ev_request_as_of(const json_t *request, const json_t *earlier, ev_error *error) {
+json_t *ev_request_as_of(const json_t *request, const json_t *given, const json_t *earlier,
+                         ev_error *error) {
     json_t *kept = ev_json_checked(json_object(), error);
     bool ok = kept != NULL;
     const char *name = NULL;
     json_t *value = NULL;
     json_object_foreach((json_t *)request, name, value) {
-        json_t *usual = ok ? ev_json_checked(ev_param_default(find_field(name)), error) : NULL;
-        bool is_new = !json_object_get(earlier, name) && json_equal(value, usual);
-        ok = usual && (is_new || ev_json_set(kept, name, json_incref(value), error));
-        json_decref(usual);
+        const json_t *asked = ev_member(given, name);
+        const json_t *stored = json_object_get(earlier, name);
+        if (ok && json_is_object(value) && json_is_object(stored)) {
+            json_t *inner = ev_request_as_of(value, asked, stored, error);
+            ok = inner && ev_json_set(kept, name, inner, error);
+        } else if (ok && (asked || stored)) {
+            ok = ev_json_set(kept, name, json_incref(value), error);
+        }
     }
     return ev_json_if(ok, kept);
 }

@@ -42,9 +42,10 @@ json_t *ev_request_from_form(const json_t *form, ev_error *error);
  * `validation` and `test` are each null, a share or an id; `time_limit` is null or seconds. */
 json_t *ev_request_parse(const json_t *given, ev_error *error);
 
-/* A parsed request as the version that stored `earlier` would have parsed it: without the fields
- * that `earlier` lacks, as long as they have their defaults. */
-json_t *ev_request_as_of(const json_t *request, const json_t *earlier, ev_error *error);
+/* A parsed or checked request as the version that stored `earlier` would have completed it: without
+ * the fields and parameters that `earlier` lacks, unless they were `given`. */
+json_t *ev_request_as_of(const json_t *request, const json_t *given, const json_t *earlier,
+                         ev_error *error);
 
 /* Checks a parsed request to train against its tables, reading only the columns that have a role,
  * and completes its `params` in place. */

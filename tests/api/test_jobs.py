@@ -104,8 +104,7 @@ def test_a_key_outlasts_an_upgrade_that_adds_fields(daemon, noisy):
     parsed = json.dumps(stored | request, sort_keys=True, separators=(",", ":"))
     row = (json.dumps(stored), hashlib.sha256(parsed.encode()).hexdigest(), job["id"])
     sql(daemon, "UPDATE jobs SET request = ?, fingerprint = ? WHERE id = ?", *row)
-    for same in ({}, {"ranks": 1}):
-        assert daemon.post("/jobs", request | same, headers=key).json(202)["id"] == job["id"]
+    assert daemon.post("/jobs", request, headers=key).json(202)["id"] == job["id"]
     for other in ({"cross_validation": 2}, {"seed": 2}):
         daemon.post("/jobs", request | other, headers=key).error(409, "conflict")
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from harness import Daemon
+from interrupted import sql
+from record_release import ECOC, POINTS
 
 RELEASES = sorted((Path(__file__).parent / "releases").glob("*.tgz"))
 
@@ -56,6 +58,21 @@ def test_its_models_can_move_to_another_daemon(release, daemon):
 def test_an_interrupted_job_finishes(release):
     daemon, expected = release
     assert daemon.succeed(expected["unfinished"])["result"]["model"]
+
+
+def test_a_request_repeated_with_its_key_gets_its_job(release):
+    daemon, _ = release
+    ((job, dataset),) = sql(
+        daemon,
+        "UPDATE jobs SET idempotency_key = 'old' WHERE request ->> '$.params.strategy' = 'ecoc' "
+        "RETURNING id, request ->> 'dataset'",
+    )
+    request = {"dataset": dataset, "target": "class", "ignore": ["amount"], "test": 0.2}
+    request |= {"params": ECOC, "operating_points": POINTS}
+    key = {"Idempotency-Key": "old"}
+    assert daemon.post("/jobs", request, headers=key).json(202)["id"] == job
+    for other in ({"cross_validation": 2}, {"params": ECOC | {"search": "separate"}}):
+        daemon.post("/jobs", request | other, headers=key).error(409, "conflict")
 
 
 def test_smaller_models_can_still_be_taken(release):
