@@ -176,10 +176,16 @@ def test_cells_are_read_in_the_columns_notation(daemon, agree, column, cells, va
     assert agree(model, column_of(*cells), TEXT_READERS) == pytest.approx(values)
 
 
-def test_c_and_python_read_dates_with_words(daemon, agree):
+def test_dates_with_words_zones_and_fractions(daemon, agree):
     cells = ["2 Jan 1970", "February 1, 1970 6:00 PM", "Mar 1970", "1970-01-01 12:00 am -0600"]
     model = sum_of(daemon, {"name": "x", "type": "date"})
-    assert agree(model, column_of(*cells), ["c", "python"]) == [1, 31.75, 59, 0.25]
+    assert agree(model, column_of(*cells), TEXT_READERS) == [1, 31.75, 59, 0.25]
+    days = ["1970-01-01", "29-FEB-68", "Sept 3 2024", "1969.Dec.31", "30NOV1601"]
+    times = ["0:00:00.000401", "23:59:59,5", "12:30 PM", "09:05:01am", "24:00"]
+    zones = ["", "Z", " UTC", "+00", "-03", " +0530", "-00:30", " GMT+2"]
+    agree(model, column_of(*map(" ".join, itertools.product(days, times))), TEXT_READERS)
+    moments = map("".join, itertools.product(["1970-01-01T"], times, zones))
+    agree(model, column_of(*moments), TEXT_READERS)
     moment = datetime.datetime(1970, 1, 2, 6, tzinfo=datetime.UTC)
     assert load_python(exported(daemon, model, "python")).predict({"x": moment}) == 1.25
 
@@ -189,6 +195,7 @@ def test_c_and_python_read_dates_with_words(daemon, agree):
     [
         ("number", ["oops", "12 kg", "1,5", "0x10", "1_000", "1e", "--3"]),
         ("date", ["now", "5", "2023-02-29", "2024-13-01", "01/02/2024", "2024-01-01 noon"]),
+        ("date", ["1 Janx 2024", "Jan 24", "2024-01-01 13:00 pm", "2024-01-01 7", "2024-01T10:00"]),
     ],
 )
 def test_a_cell_that_cannot_be_read_gives_no_prediction(daemon, tmp_path, kind, cells):
@@ -232,6 +239,18 @@ def test_the_programs_write_the_daemons_csv(daemon, small, tmp_path):
         assert run.stdout.splitlines()[0] == served.splitlines()[0]
         assert read_predictions(run.stdout) == read_predictions(served)
         assert run_program(command, [{"x": 1}]).stderr.startswith(b"header: there is no column k")
+
+
+def test_the_programs_name_columns_as_the_daemon_does(daemon, tmp_path):
+    terms = [("x", [1]), ("x_3_", [10]), ("column_1", [100]), ("x_3", [1000])]
+    model = imported(daemon, written(numbers(*(name for name, _ in terms)), terms))
+    table = b",x, x,x_3,essay\n1,2,3,4," + b"long" * 50_000 + b"\n"
+    assert daemon.post(f"{model}/predict", table).json()["predictions"] == [4132]
+    (tmp_path / "model.py").write_bytes(exported(daemon, model, "python"))
+    program = build_c(exported(daemon, model, "c"), tmp_path)
+    for command in ([program], [sys.executable, tmp_path / "model.py"]):
+        run = subprocess.run(command, input=table, capture_output=True)
+        assert (run.stderr, read_predictions(run.stdout)) == (b"", [[4132]])
 
 
 def test_two_c_models_link_into_one_program(daemon, small, tmp_path):

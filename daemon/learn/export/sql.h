@@ -1,4 +1,4 @@
-/* What the two halves of the SQL printer share. */
+/* What the parts of the SQL printer share. */
 #ifndef EVOLVD_EXPORT_SQL_H
 #define EVOLVD_EXPORT_SQL_H
 
@@ -23,5 +23,9 @@ void ev_select_write_input(ev_select *query, const char *name);
 
 /* A new column with an input's numbers or codes. A cell that cannot be read stays text. */
 size_t ev_select_read(ev_select *query, const ev_input *input);
+
+/* Returns a column of days since 1970-01-01 in UTC, with NULL where the column `text`, which is in
+ * lower case, is no date. */
+size_t ev_select_days(ev_select *query, ev_date_order usual, size_t text);
 
 #endif

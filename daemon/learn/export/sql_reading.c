@@ -1,8 +1,6 @@
 /* reading.h in SQLite, where a cell of any column may be text, a number or NULL. */
 #include "learn/export/sql.h"
 
-#define DIGITS "'0123456789'"
-
 static size_t read_trimmed(ev_select *query, const ev_input *input) {
     const char *name = input->field->name;
     ev_print(&query->code, "CASE WHEN typeof(");
@@ -82,53 +80,11 @@ static size_t read_number(ev_select *query, const ev_input *input, size_t cell) 
     return ev_select_column(query, "9e999, -9e999) THEN NULL ELSE CAST($0 AS REAL) END", cell, 0);
 }
 
-/* Respells a date of three numbers with its year first and its digits in full. */
-static size_t put_year_first(ev_select *query, ev_date_order order, size_t text) {
-    const char *const next_part = "substr(ltrim($0, " DIGITS "), 2)";
-    size_t parts[3] = {text};
-    parts[1] = ev_select_column(query, next_part, parts[0], 0);
-    parts[2] = ev_select_column(query, next_part, parts[1], 0);
-    ev_select_write(
-        query, "CASE WHEN $0 GLOB '[0-9][0-9][0-9][0-9][-/.]*' THEN printf('%04d-%02d-', $0, $1)",
-        parts[0], parts[1]);
-    ev_select_write(query, " || printf('%02d', $0)", parts[2], 0);
-    if (order != EV_ORDER_UNKNOWN) {
-        size_t year = parts[order == EV_YMD ? 0 : 2];
-        ev_select_write(query,
-                        " WHEN $0 GLOB '[0-9]*[-/.][0-9]*[-/.][0-9][0-9]*' THEN printf('%04d', "
-                        "CAST($1 AS INTEGER) + CASE WHEN $1 GLOB '[0-9][0-9][0-9]*' THEN 0 "
-                        "WHEN CAST($1 AS INTEGER) < 69 THEN 2000 ELSE 1900 END)",
-                        text, year);
-        ev_select_write(query, " || printf('-%02d-%02d', $0, $1)", parts[order == EV_MDY ? 0 : 1],
-                        parts[order == EV_DMY   ? 0
-                              : order == EV_MDY ? 1
-                                                : 2]);
-    }
-    size_t date = ev_select_column(query, " END", 0, 0);
-    size_t time = ev_select_column(query, "ltrim(ltrim($0, " DIGITS "), 'T, ')", parts[2], 0);
-    /* SQLite would take 30 February for a day of March. */
-    return ev_select_column(query,
-                            "CASE WHEN date($0, '+0 days') = $0 THEN $0 || "
-                            "CASE WHEN $1 GLOB '[0-9]:*' THEN ' 0' ELSE ' ' END || $1 END",
-                            date, time);
-}
-
 static size_t read_date(ev_select *query, const ev_input *input, size_t cell) {
-    size_t text = ev_select_column(
-        query,
-        "CASE WHEN " IS_MISSING " THEN NULL "
-        "WHEN $0 GLOB '[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]' "
-        "THEN substr($0, 1, 4) || '-' || substr($0, 5, 2) || '-' || substr($0, 7) "
-        "WHEN $0 GLOB '[0-9][0-9][0-9][0-9]-[0-9][0-9]' THEN $0 || '-01' ELSE $0 || '' END",
-        cell, 0);
-    size_t respelled = put_year_first(query, input->field->style.date_order, text);
-    /* A Julian day is exact only to the millisecond. */
-    size_t moment =
-        ev_select_column(query, "round((julianday($0) - 2440587.5) * 86400000)", respelled, 0);
-    return ev_select_column(query,
-                            "coalesce(floor($0 / 86400000) + "
-                            "($0 - floor($0 / 86400000) * 86400000) / 86400000, $1)",
-                            moment, text);
+    size_t text =
+        ev_select_column(query, "CASE WHEN " IS_MISSING " THEN NULL ELSE lower($0) END", cell, 0);
+    size_t days = ev_select_days(query, input->field->style.date_order, text);
+    return ev_select_column(query, "coalesce($0, $1)", days, text);
 }
 
 size_t ev_select_read(ev_select *query, const ev_input *input) {
