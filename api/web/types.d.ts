@@ -169,6 +169,8 @@ interface Summary {
 /** As a list gives it. */
 interface ModelEntry {
   id: string;
+  name?: string | null;
+  imported_from?: string | null;
   created_at: string;
   learner: string;
   task: string;

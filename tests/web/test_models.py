@@ -45,6 +45,20 @@ def test_formulas_keep_their_meaning_when_typeset(user):
         assert user.page.evaluate(TYPESET, written) == expected
 
 
+def test_no_line_ends_in_an_opening_bar(user):
+    user.open("nowhere")
+    stranded = """async (text) => {
+        const {typeset} = await import("./web/formula/typeset.js");
+        const set = document.querySelector("main").appendChild(typeset(text));
+        const [bar, name] = [".fence", "var"].map((part) => set.querySelector(part));
+        return Array.from({length: 30}, (_, step) => 120 + 5 * step).filter((width) => {
+            set.style.width = `${width}px`;
+            return name.getBoundingClientRect().left < bar.getBoundingClientRect().left;
+        });
+    }"""
+    assert user.page.evaluate(stranded, "1234.5 + 678.9 + abs(latitude + longitude - 244.25)") == []
+
+
 def test_the_pictures_show_the_summary(user, daemon, churn):
     summary = churn["summary"]
     user.open(f"models/{churn['id']}")
@@ -178,6 +192,20 @@ def test_every_format_downloads_and_json_imports(user, daemon, churn):
     imported = daemon.get(f"/models/{user.item_id()}").json()
     assert imported["id"] != churn["id"] and imported["summary"] == churn["summary"]
     assert daemon.delete(f"/models/{imported['id']}").status == 204
+
+
+def test_an_edited_import_has_its_own_name_and_no_table(user, daemon, churn):
+    document = daemon.get(f"/models/{churn['id']}/export").json() | {"name": "Edited"}
+    document["request"]["dataset"] = "elsewhere"
+    document["size_curve"][:-1] = [{"terms": 1, "nodes": 1} for _ in document["smaller"]]
+    model = daemon.post("/models", document).json(201)["id"]
+    user.open(f"models/{model}")
+    expect(user.role("heading", "Edited")).to_be_visible()
+    expect(user.field("A smaller version")).to_be_visible()
+    expect(user.role("link", "Change and train again")).to_have_count(0)
+    user.role("tab", "Origin").click()
+    expect(user.card("Origin")).to_contain_text(f"Imported from{churn['id']}")
+    assert daemon.delete(f"/models/{model}").status == 204
 
 
 def test_an_alias_moves_only_when_that_is_confirmed(user, daemon, churn, rival):

@@ -102,6 +102,15 @@ def test_a_table_that_was_misread_can_be_read_again(user):
     expect(user.card("Columns").get_by_role("row", name="zip")).to_contain_text("category")
 
 
+def test_the_moments_of_one_day_are_told_apart(user):
+    user.open("datasets")
+    user.drop("log.csv", b"at,y\n2024-05-01 08:00,a\n2024-05-01 09:10,b\n2024-05-01 17:30:05,a\n")
+    expect(user.role("heading", "log.csv")).to_be_visible()
+    _, ends, median, *_ = user.rows("Columns")[0]
+    assert re.findall(r"\S+:\S+", f"{ends} {median}") == ["08:00:00", "17:30:05", "09:10:00"]
+    user.photograph("moments")
+
+
 def test_jobs_are_watched_through_a_restart_and_cancelled(shared_page, tmp_path):
     flags = ["--devices=cpu", "--workers=1", "--max-running-jobs=1", "--express-seconds=0"]
     with Daemon(tmp_path, *flags) as daemon, Visitor(shared_page, daemon) as user:

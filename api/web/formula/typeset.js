@@ -41,7 +41,7 @@ function numeral(text) {
 /** @type {(inner: Piece, marks?: string, label?: Child) => Piece} */
 function fenced(inner, marks = "()", label = null) {
   const [open, close] = [...marks].map((mark) => (inner.lines > 1 || mark === "|"
-    ? h("span", { class: "fence", "--lines": inner.lines }, mark)
+    ? h("span", { class: inner.lines > 1 ? "fence tall" : "fence", "--lines": inner.lines }, mark)
     : mark));
   const group = span("", span("unbroken", label, open), inner.content, close);
   group.classList.toggle("unbroken", (group.textContent ?? "").length <= LONGEST_UNBROKEN);

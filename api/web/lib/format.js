@@ -1,6 +1,7 @@
 // Numbers, sizes and times as text.
 
 const ABSENT = "–";
+const FEW_DAYS = 7;
 const UNITS = ["B", "kB", "MB", "GB", "TB"];
 
 /** @typedef {number | null | undefined} Figure */
@@ -60,15 +61,25 @@ export const moment = (time) =>
 /** @param {string} id */
 export const shortId = (id) => id.slice(0, 8);
 
-/** @param {number} days since 1970, as the API gives a date column's figures */
-export function day(days) {
-  const time = new Date(days * 86_400_000);
-  return Number.isNaN(time.getTime()) ? ABSENT : time.toISOString().split("T")[0];
+/**
+ * With the time, in UTC, if the column has times and spans so few days that they matter.
+ * @param {Column} column
+ * @param {number} days since 1970, as the API gives a date column's figures
+ */
+function date({ min, max }, days) {
+  const time = new Date(Math.round(days * 86_400_000));
+  if (Number.isNaN(time.getTime())) {
+    return ABSENT;
+  }
+  const [day, clock] = time.toISOString().split(/[T.]/);
+  const isTimed = min != null && max != null && max - min < FEW_DAYS &&
+    !(Number.isInteger(min) && Number.isInteger(max));
+  return isTimed ? `${day} ${clock}` : day;
 }
 
 /** @type {(column: Column, value: Figure) => string} */
 export const cell = (column, value) =>
-  (column.type === "date" && value != null ? day(value) : number(value));
+  (column.type === "date" && value != null ? date(column, value) : number(value));
 
 /** @param {string} name such as "time_limit" */
 export const words = (name) => name.replaceAll("_", " ");

@@ -10,9 +10,9 @@ export const setFileName = (id, name) => forBrowser.set(`file.${id}`, name);
 export const datasetName = (id) => forBrowser.get(`file.${id}`) ?? `Dataset ${shortId(id)}`;
 
 /** @param {ModelEntry} model */
-export function modelName({ request, target, learner, parent }) {
-  const name = request.name ?? (target === null ? `${learner} model` : `Model of ${target}`);
-  return parent ? `${name} (smaller)` : name;
+export function modelName({ name, target, learner, parent }) {
+  const title = name ?? (target === null ? `${learner} model` : `Model of ${target}`);
+  return parent ? `${title} (smaller)` : title;
 }
 
 /** @param {Job} job */

@@ -26,7 +26,8 @@ function originTab(model) {
     ["Made", `${moment(model.created_at)}, by evolvd ${model.version}`],
     ["Job", model.job && link(pageOf("jobs", model.job), model.job)],
     ["Cut from", model.parent && link(pageOf("models", model.parent), model.parent)],
-    ["Table's SHA-256", h("code", {}, model.sha256)],
+    ["Imported from", model.imported_from && h("code", {}, model.imported_from)],
+    ["Table's SHA-256", model.sha256 && h("code", {}, model.sha256)],
   ];
   return [
     card({ title: "Origin" }, facts(pairs.filter(([, value]) => value))),
@@ -34,12 +35,19 @@ function originTab(model) {
   ];
 }
 
+/**
+ * A model outlives its table, and an imported one comes without it.
+ * @type {(model: Model, signal: AbortSignal) => Promise<Dataset | null>}
+ */
+const tableOf = ({ request }, signal) =>
+  get(path`/datasets/${request.dataset ?? "none"}`, { signal }).catch(() => null);
+
 /** @param {Visit} visit */
 export async function modelPage({ id, query, signal }) {
   /** @type {Model} */
   const model = await get(path`/models/${id}`, { signal });
-  const saved = await savedPoints(model, signal);
   const { summary, request } = model;
+  const [saved, dataset] = await Promise.all([savedPoints(model, signal), tableOf(model, signal)]);
   const size = summary.nodes == null ? [] : [{ label: "Nodes", value: number(summary.nodes) }];
 
   return [
@@ -47,8 +55,8 @@ export async function modelPage({ id, query, signal }) {
       dotted(methodName(request),
         model.target !== null && ["predicts ", userText(model.target)],
         count(model.columns.length, "input"), moment(model.created_at)),
-      request.dataset && linkButton(
-        pageOf("datasets", request.dataset) + path`?model=${model.id}`, "Change and train again"),
+      dataset && linkButton(
+        pageOf("datasets", dataset.id) + path`?model=${model.id}`, "Change and train again"),
       deleteButton("this model", "Its operating points go with it.", async () => {
         await call("DELETE", path`/models/${model.id}`);
         go("#/models");
@@ -65,7 +73,7 @@ export async function modelPage({ id, query, signal }) {
           foldsCard(model.metrics),
         ],
       },
-      { name: "predict", title: "Predict", build: () => later(predictTab(model, saved, signal)) },
+      { name: "predict", title: "Predict", build: () => predictTab(model, dataset, saved) },
       {
         name: "deploy",
         title: "Deploy",

@@ -1,9 +1,9 @@
 // Tries a model on one row, or on a whole table.
 
 import { typeset } from "../formula/typeset.js";
-import { call, get, path, post, save } from "../lib/api.js";
+import { call, path, post, save } from "../lib/api.js";
 import { div, fill, h, span, userText } from "../lib/dom.js";
-import { cell, day, number, percent, signed } from "../lib/format.js";
+import { cell, number, percent, signed } from "../lib/format.js";
 import { dropZone } from "../ui/drop_zone.js";
 import { field, form, numberOrText, suggesting } from "../ui/forms.js";
 import { bars, card, disclosure, empty, note, seriesColour, warningList } from "../ui/parts.js";
@@ -27,7 +27,7 @@ function cellField(column, profile) {
   const median = profile?.quantiles?.p50;
   const typical = median === undefined
     ? levels?.[0]
-    : column.type === "date" ? day(median) : Number(median.toPrecision(12));
+    : column.type === "date" ? cell(column, median) : Number(median.toPrecision(12));
   const { box, list } = suggesting(levels ?? [], { value: typical, placeholder: "missing" });
   const range = column.min != null && `${cell(column, column.min)} to ${cell(column, column.max)}`;
   const parse = column.type === "number" ? numberOrText : String;
@@ -89,11 +89,8 @@ function tableCard({ id }, saved) {
   }));
 }
 
-/** @type {(model: Model, saved: SavedPoints, signal: AbortSignal) => Promise<Child>} */
-export async function predictTab(model, saved, signal) {
-  /** @type {Dataset | null} a model outlives its table */
-  const dataset = await get(path`/datasets/${model.request.dataset ?? "none"}`, { signal })
-    .catch(() => null);
+/** @type {(model: Model, dataset: Dataset | null, saved: SavedPoints) => Child} */
+export function predictTab(model, dataset, saved) {
   const profiles = new Map(dataset?.columns.map((column) => [column.name, column]));
   const importances = new Map(Object.entries(model.summary.importances ?? {}));
   const fields = [...model.columns]

@@ -29,9 +29,9 @@ export function sizeChart(models) {
 }
 
 /** @param {Model} model */
-function smallerForm({ id, summary }) {
-  const smaller = (summary.size_curve ?? []).slice(0, -1).reverse();
-  const [metric] = metricsIn(...smaller);
+function smallerForm({ id, summary: { size_curve: sizes = [] } }) {
+  const smaller = sizes.slice(0, -1).reverse();
+  const [metric] = metricsIn(...sizes);
   const size = select(smaller.map((one) =>
     [String(one.terms), `${count(one.terms, "term")}: ${metric.write(one[metric.name])}`]));
   async function act() {
