@@ -353,7 +353,7 @@ CONSTANTS = {
 }
 
 
-@pytest.mark.skipif(not (ROOT / "include").exists(), reason="the sources are not here")
+@pytest.mark.skipif(not (ROOT / "daemon").exists(), reason="the sources are not here")
 def test_the_docs_give_the_limits():
     def amount(text):
         digits, unit = re.match(r"([\d,]+) ?([KMG]?)", text).groups()

@@ -9,14 +9,14 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-#define HOLDS(condition, ...)                                                    \
-    do {                                                                         \
-        if (!(condition)) {                                                      \
+#define HOLDS(condition, ...)                                                     \
+    do {                                                                          \
+        if (!(condition)) {                                                       \
             (void)fprintf(stderr, "%s:%d: %s: ", __FILE__, __LINE__, #condition); \
-            (void)fprintf(stderr, __VA_ARGS__);                                  \
-            (void)fputc('\n', stderr);                                           \
-            abort();                                                             \
-        }                                                                        \
+            (void)fprintf(stderr, __VA_ARGS__);                                   \
+            (void)fputc('\n', stderr);                                            \
+            abort();                                                              \
+        }                                                                         \
     } while (0)
 
 #endif

@@ -9,15 +9,16 @@
 static const char *const given_parts[] = {"xl/one.xml", "xl/strings.xml", "xl/styles.xml",
                                           "xl/workbook.xml", "xl/two.xml"};
 
-#define RELATION(id, kind, target) "<Relationship Id='" id "' Type='/" kind "' Target='" target "'/>"
+#define RELATION(id, kind, target) \
+    "<Relationship Id='" id "' Type='/" kind "' Target='" target "'/>"
 
 static const char *const fixed_parts[][2] = {
     {"[Content_Types].xml", "<Types/>"},
     {"_rels/.rels", RELATION("0", "officeDocument", "xl/workbook.xml")},
     {"xl/_rels/workbook.xml.rels",
      "<all>" RELATION("1", "worksheet", "one.xml") RELATION("2", "worksheet", "/xl/two.xml")
-         RELATION("3", "styles", "styles.xml") RELATION("4", "sharedStrings",
-                                                        "strings.xml") "</all>"},
+         RELATION("3", "styles", "styles.xml")
+             RELATION("4", "sharedStrings", "strings.xml") "</all>"},
 };
 
 static void add_part(zip_t *zip, const char *name, const char *text, size_t size) {
