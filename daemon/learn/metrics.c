@@ -121,12 +121,16 @@ static double target_variance(const ev_scored_rows *scored, double unit) {
     return value_of(squares);
 }
 
-static json_t *regression_metrics(const ev_scored_rows *scored, ev_error *error) {
-    double rmse = ev_rmse(scored);
+double ev_r2(const ev_scored_rows *scored) {
     double unit = target_unit(scored);
-    double r2 = 1 - (rmse / unit) * (rmse / unit) / target_variance(scored, unit);
-    return ev_json_checked(
-        json_pack("{so so}", "rmse", ev_json_number(rmse), "r2", ev_json_number(r2)), error);
+    double miss = ev_rmse(scored) / unit;
+    return 1 - miss * miss / target_variance(scored, unit);
+}
+
+static json_t *regression_metrics(const ev_scored_rows *scored, ev_error *error) {
+    return ev_json_checked(json_pack("{so so}", "rmse", ev_json_number(ev_rmse(scored)), "r2",
+                                     ev_json_number(ev_r2(scored))),
+                           error);
 }
 
 json_t *ev_calibration(const ev_scored_rows *scored, size_t class_index, ev_error *error) {

@@ -35,6 +35,7 @@ size_t ev_likeliest(const double *values, size_t count);
 double ev_accuracy(const ev_scored_rows *scored);
 double ev_log_loss(const ev_scored_rows *scored);
 double ev_rmse(const ev_scored_rows *scored);
+double ev_r2(const ev_scored_rows *scored);
 
 /* A new object with every metric of the task; one that the rows do not define is null. */
 json_t *ev_metrics(const ev_scored_rows *scored, ev_error *error);

@@ -342,3 +342,11 @@ json_t *ev_params_describe(ev_param_table table, ev_error *error) {
     }
     return ev_json_if(ok, list);
 }
+
+size_t ev_choice_index(const char *const *names, const char *name) {
+    size_t index = 0;
+    while (names[index + 1] && strcmp(names[index], name) != 0) {
+        index++;
+    }
+    return index;
+}

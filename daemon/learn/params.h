@@ -16,6 +16,9 @@ typedef struct ev_param_table {
  * asks for the default. */
 json_t *ev_params_complete(ev_param_table table, const json_t *given, ev_error *error);
 
+/* The place of a checked choice among a parameter's `choices`. */
+size_t ev_choice_index(const char *const *names, const char *name);
+
 const ev_param *ev_param_find(ev_param_table table, const char *name);
 
 /* The value that a form's text stands for, or the text itself if it does not suit the type, so

@@ -115,6 +115,7 @@ static bool choose_rows(publication *job, const ev_fit_result *result, ev_error 
     static const char *const names[] = {[EV_HELD_OUT_VALIDATION] = "validation",
                                         [EV_HELD_OUT_BEFORE_REFIT] = "validation_before_refit",
                                         [EV_HELD_OUT_OUT_OF_FOLD] = "out_of_fold",
+                                        [EV_HELD_OUT_OUT_OF_BAG] = "out_of_bag",
                                         [EV_HELD_OUT_TRAINING] = "training"};
     job->has_outputs = result->held_out && result->held_out->inputs->rows > 0;
     job->held_out = job->has_outputs ? result->held_out : job->prepared->examples;

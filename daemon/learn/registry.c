@@ -1,3 +1,4 @@
+#include "learn/forest/learner.h"
 #include "learn/gp/learner.h"
 
-const ev_learner *const ev_learners[] = {&ev_gp_learner, NULL};
+const ev_learner *const ev_learners[] = {&ev_gp_learner, &ev_forest_learner, NULL};

@@ -1,82 +1,26 @@
 #include "learn/roc.h"
 
+#include "learn/sorting.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGIT_BITS = 8, DIGIT_VALUES = 1 << DIGIT_BITS, DIGITS = 64 / DIGIT_BITS };
-
-typedef struct ranked_row {
-    uint64_t key;
-    double weight; /* negated on the negative side */
-} ranked_row;
-
-/* Maps a double's bits to an integer that falls as the double rises, and back again. */
-static uint64_t flip_order(uint64_t bits) {
-    return bits >> 63U ? bits : bits ^ (UINT64_MAX >> 1U);
-}
-
-static uint64_t key_of(double score) {
-    double plain = isnan(score) ? -INFINITY : score + 0.0; /* -0 becomes 0 */
-    uint64_t bits = 0;
-    memcpy(&bits, &plain, sizeof bits);
-    return flip_order(bits);
-}
-
-static double score_of(uint64_t key) {
-    uint64_t bits = flip_order(key);
-    double score = 0;
-    memcpy(&score, &bits, sizeof score);
-    return score;
-}
-
-static size_t digit_of(uint64_t key, size_t place) {
-    return (key >> (place * DIGIT_BITS)) % DIGIT_VALUES;
-}
-
-/* A stable radix sort, so that tied weights are always added in the rows' order. Returns whichever
- * of the two arrays holds the result. */
-static ranked_row *sort_by_key(ranked_row *rows, ranked_row *spare, size_t count) {
-    size_t starts[DIGITS][DIGIT_VALUES] = {{0}};
-    for (size_t i = 0; i < count; i++) {
-        for (size_t place = 0; place < DIGITS; place++) {
-            starts[place][digit_of(rows[i].key, place)]++;
-        }
-    }
-    for (size_t place = 0; count > 0 && place < DIGITS; place++) {
-        size_t *start = starts[place];
-        if (start[digit_of(rows[0].key, place)] == count) {
-            continue;
-        }
-        for (size_t value = 0, before = 0; value < DIGIT_VALUES; value++) {
-            size_t here = start[value];
-            start[value] = before;
-            before += here;
-        }
-        for (size_t i = 0; i < count; i++) {
-            spare[start[digit_of(rows[i].key, place)]++] = rows[i];
-        }
-        ranked_row *sorted = spare;
-        spare = rows;
-        rows = sorted;
-    }
-    return rows;
-}
-
-static size_t gather(const ev_binary_rows *rows, ranked_row *out) {
+/* A row's weight is negated on the negative side. */
+static size_t gather(const ev_binary_rows *rows, ev_keyed_row *out) {
     size_t stride = ev_max_size(rows->stride, 1);
     size_t count = 0;
     for (size_t row = 0; row < rows->rows; row++) {
         double side = rows->labels[row] < 0 ? -1 : rows->sides[rows->labels[row]];
         double weight = side * (rows->weights ? rows->weights[row] : 1.0);
         if (weight != 0) {
-            out[count++] = (ranked_row){key_of(rows->scores[row * stride]), weight};
+            out[count++] = (ev_keyed_row){ev_falling_key(rows->scores[row * stride]), {weight}};
         }
     }
     return count;
 }
 
-static void accumulate(const ranked_row *sorted, size_t count, ev_roc *roc) {
+static void accumulate(const ev_keyed_row *sorted, size_t count, ev_roc *roc) {
     roc->points[roc->count++] = (ev_roc_point){.threshold = INFINITY};
     for (size_t i = 0; i < count; i++) {
         double weight = sorted[i].weight;
@@ -84,18 +28,18 @@ static void accumulate(const ranked_row *sorted, size_t count, ev_roc *roc) {
         roc->negatives -= weight < 0 ? weight : 0;
         if (i + 1 == count || sorted[i + 1].key != sorted[i].key) {
             roc->points[roc->count++] =
-                (ev_roc_point){score_of(sorted[i].key), roc->negatives, roc->positives};
+                (ev_roc_point){ev_number_of_key(sorted[i].key), roc->negatives, roc->positives};
         }
     }
 }
 
 bool ev_roc_make(const ev_binary_rows *rows, ev_roc *roc, ev_error *error) {
     *roc = (ev_roc){0};
-    ranked_row *ranked = EV_NEW(ranked_row, 2 * rows->rows, error);
+    ev_keyed_row *ranked = EV_NEW(ev_keyed_row, 2 * rows->rows, error);
     roc->points = ranked ? EV_NEW(ev_roc_point, rows->rows + 1, error) : NULL;
     if (roc->points) {
         size_t count = gather(rows, ranked);
-        accumulate(sort_by_key(ranked, ranked + rows->rows, count), count, roc);
+        accumulate(ev_sort_by_key(ranked, ranked + rows->rows, count), count, roc);
     }
     free(ranked);
     return roc->points != NULL;

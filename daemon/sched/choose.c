@@ -22,7 +22,8 @@ static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t devic
     while (idle && idle->device != device) {
         idle = idle->next_idle;
     }
-    bool spreading = isfinite(job->time_limit) && round->open_count < TASKS_TAKING_TURNS;
+    bool spreading =
+        isfinite(job->time_limit) && !round->plan.in_turn && round->open_count < TASKS_TAKING_TURNS;
     if ((!idle || spreading) && round->next_unopened < round->plan.task_count &&
         ev_stage_has_room(sched, job, device)) {
         return &round->tasks[round->next_unopened];

@@ -6,9 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool choose_devices(const ev_sched *sched, ev_job *job, const char *wanted,
+static bool trains_on_cpu(const json_t *request) {
+    ev_error unknown;
+    const char *name = ev_member_text(request, "learner");
+    const ev_learner *learner = name ? ev_learner_find(name, &unknown) : NULL;
+    return learner && learner->cpu_only;
+}
+
+static bool choose_devices(const ev_sched *sched, ev_job *job, const json_t *request,
                            ev_error *error) {
+    const char *wanted = ev_member_text(request, "device");
     wanted = wanted ? wanted : "auto";
+    if (trains_on_cpu(request)) {
+        job->cpu_only = true;
+        return ev_devices_select(sched, "cpu", &job->devices, error);
+    }
     job->cpu_only = strcmp(wanted, "cpu") == 0 || sched->no_gpu.code;
     /* A prediction that leaves the choice to us starts on the CPU, until its size is known. */
     bool undecided = job->kind == &ev_prediction_job && !ev_is_gpu_name(wanted);
@@ -28,7 +40,7 @@ static ev_job *new_job(const ev_sched *sched, const json_t *request, ev_error *e
     job->priority = json_integer_value(json_object_get(request, "priority"));
     job->time_limit = json_is_number(limit) ? json_number_value(limit) : INFINITY;
     job->eta_seconds = NAN;
-    if (!choose_devices(sched, job, ev_member_text(request, "device"), error)) {
+    if (!choose_devices(sched, job, request, error)) {
         free(job);
         return NULL;
     }

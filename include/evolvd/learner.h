@@ -73,6 +73,7 @@ typedef struct ev_stage {
     double fraction_start; /* of the whole fit, done before this stage ... */
     double fraction_end;   /* ... and after it; estimates */
     uint64_t device_bytes; /* what the fit keeps on each device that runs its tasks */
+    bool in_turn; /* an unfinished task is of no use, so a time limit is not spread over many */
 } ev_stage;
 
 typedef struct ev_step {
@@ -88,6 +89,7 @@ typedef enum ev_held_out_source {
     EV_HELD_OUT_VALIDATION,   /* they fitted no coefficient */
     EV_HELD_OUT_BEFORE_REFIT, /* they were scored, and then joined a last refit */
     EV_HELD_OUT_OUT_OF_FOLD,  /* each was scored by a like model that was fitted without it */
+    EV_HELD_OUT_OUT_OF_BAG,   /* each was scored by the trees that had not drawn it */
     EV_HELD_OUT_TRAINING,     /* they fitted the model, so the figures are optimistic */
 } ev_held_out_source;
 
@@ -175,6 +177,8 @@ typedef struct ev_learner {
     /* Optional, if one parameter decides which others apply: {"parameter": its name, "defaults":
      * for each of its choices, the parameters that apply and their defaults}. */
     json_t *(*describe_variants)(ev_error *error);
+
+    bool cpu_only; /* its tasks make no use of a GPU */
 } ev_learner;
 
 /* The registry; it ends with NULL, and its first learner is the default. */

@@ -1,25 +1,13 @@
 #include "learn/export/document.h"
 
+#include "learn/base64.h"
 #include "learn/blob.h"
 #include "learn/scores.h"
 
-#include <nettle/base64.h>
 #include <stdlib.h>
 
 /* Training allows a row 1e30, and a sample's rows stand for many. */
 static const double largest_weight = 1e40;
-
-static json_t *encoded(const void *items, size_t size) {
-    size_t length = BASE64_ENCODE_RAW_LENGTH(size);
-    char *text = malloc(length + 1);
-    if (!text) {
-        return NULL;
-    }
-    base64_encode_raw(text, size, items);
-    json_t *string = json_stringn_nocheck(text, length);
-    free(text);
-    return string;
-}
 
 static size_t answer_bytes(size_t class_count) {
     return class_count ? sizeof(int32_t) : sizeof(double);
@@ -38,12 +26,13 @@ json_t *ev_held_out_to_json(const ev_model *model, ev_bytes scores, ev_bytes cur
         const ev_scored_rows *all = &loaded->scored;
         const void *answers = all->class_count ? (const void *)all->labels : all->targets;
         held_out = ev_json_checked(
-            json_pack("{sO so so so so}", "rows_used", loaded->rows_used, "answers",
-                      encoded(answers, all->rows * answer_bytes(all->class_count)), "weights",
-                      all->weights ? encoded(all->weights, all->rows * sizeof(double))
-                                   : json_null(),
-                      "outputs", encoded(all->outputs, all->rows * output_bytes(all->class_count)),
-                      "subproblems", subproblems),
+            json_pack(
+                "{sO so so so so}", "rows_used", loaded->rows_used, "answers",
+                ev_base64_json(answers, all->rows * answer_bytes(all->class_count)), "weights",
+                all->weights ? ev_base64_json(all->weights, all->rows * sizeof(double))
+                             : json_null(),
+                "outputs", ev_base64_json(all->outputs, all->rows * output_bytes(all->class_count)),
+                "subproblems", subproblems),
             error);
     }
     ev_scores_free(loaded);
@@ -65,18 +54,12 @@ static bool refuse(const reader *in, const char *key, const char *rule) {
 
 /* A new array with `row_bytes` for each row. */
 static void *decoded(const reader *in, const char *key, size_t row_bytes) {
-    const json_t *text = json_object_get(in->held_out, key);
-    size_t length = json_string_length(text);
-    uint8_t *bytes = EV_NEW(uint8_t, BASE64_DECODE_LENGTH(length), in->error);
-    if (!bytes) {
+    size_t size = 0;
+    void *bytes = ev_base64_read(json_object_get(in->held_out, key), &size, in->error);
+    if (!bytes && in->error->code == EV_ERR_NO_MEMORY) {
         return NULL;
     }
-    struct base64_decode_ctx decoder;
-    base64_decode_init(&decoder);
-    size_t size = 0;
-    if (base64_decode_update(&decoder, &size, bytes, length, json_string_value(text)) &&
-        base64_decode_final(&decoder) && size > 0 && size % row_bytes == 0 &&
-        size / row_bytes == in->rows) {
+    if (bytes && size > 0 && size % row_bytes == 0 && size / row_bytes == in->rows) {
         return bytes;
     }
     free(bytes);

@@ -155,7 +155,7 @@ static json_t *read_fitted(const json_t *fitted, const char *path, ev_model *mod
     ev_buffer text = {0};
     ev_json_write(fitted, &text);
     bool ok = ev_buffer_check(&text, error) &&
-              (text.size <= (size_t)MOST_FITTED_MIB << 20U ||
+              (!model->method->as_sum || text.size <= (size_t)MOST_FITTED_MIB << 20U ||
                EV_FAIL_FIELD(error, path, "%s is over %d MiB", path, MOST_FITTED_MIB));
     if (ok) {
         model->fitted = model->method->model_load(&model->signature, ev_buffer_bytes(&text), error);

@@ -124,16 +124,8 @@ static const struct {
     {"min_auc", ONLY(ECOC_FILTERED), "0.7"},
 };
 
-static size_t index_of(const char *const *names, const char *name) {
-    size_t index = 0;
-    while (names[index + 1] && strcmp(names[index], name) != 0) {
-        index++;
-    }
-    return index;
-}
-
 static strategy strategy_of(const json_t *params) {
-    return (strategy)index_of(strategy_names, ev_member_text(params, "strategy"));
+    return (strategy)ev_choice_index(strategy_names, ev_member_text(params, "strategy"));
 }
 
 void ev_gp_allowed_operators(const json_t *params, bool allowed[EV_OPERATOR_COUNT]) {
@@ -141,7 +133,7 @@ void ev_gp_allowed_operators(const json_t *params, bool allowed[EV_OPERATOR_COUN
     memset(allowed, 0, EV_OPERATOR_COUNT * sizeof *allowed);
     for (size_t i = 0; i < json_array_size(functions); i++) {
         const char *name = json_string_value(json_array_get(functions, i));
-        allowed[index_of(ev_operator_names, name)] = true;
+        allowed[ev_choice_index(ev_operator_names, name)] = true;
     }
 }
 

@@ -1,0 +1,13 @@
+/* Bytes as JSON strings. */
+#ifndef EVOLVD_LEARN_BASE64_H
+#define EVOLVD_LEARN_BASE64_H
+
+#include "evolvd/json.h"
+
+/* A new string, or NULL if memory runs out. */
+json_t *ev_base64_json(const void *items, size_t size);
+
+/* New memory with the bytes that `text` stands for; EV_ERR_DAMAGED if it is not such a string. */
+void *ev_base64_read(const json_t *text, size_t *size, ev_error *error);
+
+#endif

@@ -1,0 +1,75 @@
+#include "learn/forest/levels.h"
+
+#include "evolvd/random.h"
+#include "learn/sorting.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Many rare levels, put in order, would seem to predict any target. */
+enum { FEW_LEVELS = 32, ENOUGH_ROWS = 5 };
+
+typedef struct level_total {
+    double sum;
+    double weight;
+    size_t rows;
+} level_total;
+
+/* Lists the levels that have enough rows, with their means. */
+static size_t list_levels(const level_total *totals, size_t levels, ev_keyed_row *listed) {
+    size_t enough = levels > FEW_LEVELS ? ENOUGH_ROWS : 1;
+    size_t count = 0;
+    for (size_t level = 0; level < levels; level++) {
+        if (totals[level].rows >= enough) {
+            double mean = totals[level].sum / totals[level].weight;
+            listed[count++] = (ev_keyed_row){.key = ev_falling_key(-mean), .row = level};
+        }
+    }
+    return count;
+}
+
+static void add_up(const ev_forest_rows *rows, const int32_t *codes, const ev_tree_row *drawn,
+                   size_t count, uint64_t seed, level_total *totals) {
+    ev_random random = {seed};
+    const ev_tree_row *picked = &drawn[ev_random_below(&random, count)];
+    for (const ev_tree_row *one = drawn; one < drawn + count; one++) {
+        if (codes[one->row] != EV_MISSING_CODE) {
+            level_total *total = &totals[codes[one->row]];
+            double answer = rows->examples->labels ? one->label == picked->label : one->target;
+            total->sum += one->weight * answer;
+            total->weight += one->weight;
+            total->rows++;
+        }
+    }
+}
+
+bool ev_rank_levels(const ev_forest_rows *rows, size_t column, const ev_tree_row *drawn,
+                    size_t count, uint64_t seed, ev_buffer *out, ev_ranks *ranks, ev_error *error) {
+    const int32_t *codes = rows->examples->inputs->columns[column].codes;
+    size_t levels = rows->training->signature->inputs[column].level_count;
+    level_total *totals = EV_NEW(level_total, levels, error);
+    ev_keyed_row *listed = EV_NEW(ev_keyed_row, 2 * levels, error);
+    uint8_t *by_level = EV_NEW(uint8_t, levels, error);
+    ranks->narrow = EV_NEW(uint8_t, rows->examples->inputs->rows, error);
+    bool ok = totals && listed && by_level && ranks->narrow;
+    if (ok) {
+        add_up(rows, codes, drawn, count, seed, totals);
+        size_t known = list_levels(totals, levels, listed);
+        const ev_keyed_row *sorted = ev_sort_by_key(listed, listed + levels, known);
+        ranks->bins = (uint32_t)ev_min_size(known, EV_FOREST_MOST_BINS);
+        memset(by_level, EV_FOREST_MOST_BINS, levels);
+        for (size_t place = 0; place < known; place++) {
+            by_level[sorted[place].row] = (uint8_t)(place * ranks->bins / known);
+        }
+        ev_buffer_append(out, by_level, levels);
+        for (const ev_tree_row *one = drawn; one < drawn + count; one++) {
+            int32_t code = codes[one->row];
+            size_t rank = code == EV_MISSING_CODE ? ranks->bins : by_level[code];
+            ranks->narrow[one->row] = (uint8_t)ev_min_size(rank, ranks->bins);
+        }
+    }
+    free(by_level);
+    free(listed);
+    free(totals);
+    return ok;
+}

@@ -1,0 +1,171 @@
+#include "learn/forest/model.h"
+
+#include "evolvd/parallel.h"
+#include "learn/base64.h"
+#include "learn/blob.h"
+#include "learn/forest/settings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum { FORMAT_VERSION = 1 };
+
+ev_forest *ev_forest_new(const ev_signature *signature, size_t tree_count, ev_error *error) {
+    ev_forest *forest = EV_NEW(ev_forest, 1, error);
+    if (!forest) {
+        return NULL;
+    }
+    *forest = (ev_forest){.signature = signature,
+                          .cuts = EV_NEW(ev_cuts, signature->input_count, error),
+                          .importances = EV_NEW(double, signature->input_count, error),
+                          .oob_score = NAN,
+                          .trees = EV_NEW(ev_tree, tree_count, error),
+                          .tree_count = tree_count};
+    if (!forest->cuts || !forest->importances || !forest->trees) {
+        ev_forest_free(forest);
+        return NULL;
+    }
+    return forest;
+}
+
+void ev_forest_free(void *model) {
+    ev_forest *forest = model;
+    if (!forest) {
+        return;
+    }
+    for (size_t i = 0; forest->cuts && i < forest->signature->input_count; i++) {
+        free(forest->cuts[i].values);
+    }
+    for (size_t i = 0; forest->trees && i < forest->tree_count; i++) {
+        ev_tree_clear(&forest->trees[i]);
+    }
+    free(forest->cuts);
+    free(forest->importances);
+    free(forest->trees);
+    free(forest);
+}
+
+static bool read_tree(void *context, size_t index, ev_error *error) {
+    ev_forest *forest = context;
+    return ev_tree_read(&forest->trees[index], forest->signature, forest->cuts, error);
+}
+
+bool ev_forest_read_trees(ev_forest *forest, ev_error *error) {
+    return ev_parallel_for(forest->tree_count, read_tree, forest, error);
+}
+
+size_t ev_forest_nodes(const ev_forest *forest) {
+    size_t nodes = 0;
+    for (size_t i = 0; i < forest->tree_count; i++) {
+        nodes += 2 * forest->trees[i].split_count + 1;
+    }
+    return nodes;
+}
+
+json_t *ev_forest_summarise(const void *model, ev_error *error) {
+    const ev_forest *forest = model;
+    json_t *importances = json_object();
+    bool ok = true;
+    for (size_t i = 0; ok && i < forest->signature->input_count; i++) {
+        ok = ev_json_set(importances, forest->signature->inputs[i].name,
+                         ev_json_number(forest->importances[i]), error);
+    }
+    size_t depth = 0;
+    for (size_t i = 0; i < forest->tree_count; i++) {
+        depth = ev_max_size(depth, forest->trees[i].depth);
+    }
+    size_t nodes = ev_forest_nodes(forest);
+    return ev_json_checked(
+        json_pack("{sI sI sI sI so so}", "trees", (json_int_t)forest->tree_count, "nodes",
+                  (json_int_t)nodes, "leaves", (json_int_t)(nodes + forest->tree_count) / 2,
+                  "depth", (json_int_t)depth, "oob_score", ev_json_number(forest->oob_score),
+                  "importances", ev_json_if(ok, importances)),
+        error);
+}
+
+void ev_forest_save(const void *model, ev_buffer *out) {
+    const ev_forest *forest = model;
+    size_t columns = forest->signature->input_count;
+    json_t *cuts = json_array();
+    json_t *trees = json_array();
+    ev_error unused;
+    bool ok = true;
+    for (size_t i = 0; ok && i < columns; i++) {
+        ev_cuts column = forest->cuts[i];
+        ok = ev_json_push(cuts, ev_base64_json(column.values, column.count * sizeof(double)),
+                          &unused);
+    }
+    for (size_t i = 0; ok && i < forest->tree_count; i++) {
+        const ev_tree *tree = &forest->trees[i];
+        ok = ev_json_push(trees, ev_base64_json(tree->stored, tree->stored_size), &unused);
+    }
+    json_t *saved = json_pack("{si so so so so}", "version", FORMAT_VERSION, "oob_score",
+                              ev_json_number(forest->oob_score), "importances",
+                              ev_json_numbers(forest->importances, columns), "cuts", cuts, "trees",
+                              ev_json_if(ok, trees));
+    ev_json_write(saved, out);
+    json_decref(saved);
+}
+
+static bool read_cuts(const json_t *text, const ev_field *field, ev_cuts *cuts, ev_error *error) {
+    size_t size = 0;
+    cuts->values = ev_base64_read(text, &size, error);
+    if (!cuts->values) {
+        return false;
+    }
+    cuts->count = size / sizeof(double);
+    bool ok = size % sizeof(double) == 0 && cuts->count < EV_LEAF &&
+              (field->type == EV_NUMBER || size == 0);
+    for (size_t i = 0; ok && i < cuts->count; i++) {
+        ok = isfinite(cuts->values[i]) && (i == 0 || cuts->values[i - 1] < cuts->values[i]);
+    }
+    return ok || EV_FAIL(error, EV_ERR_DAMAGED,
+                         "the cuts of \"%s\" must be rising numbers, or none for a category",
+                         field->name);
+}
+
+static bool read_forest(const json_t *saved, ev_forest *forest, ev_error *error) {
+    const ev_signature *signature = forest->signature;
+    const json_t *score = ev_member(saved, "oob_score");
+    forest->oob_score = json_is_number(score) ? json_number_value(score) : NAN;
+    bool ok = ev_json_read_numbers(json_object_get(saved, "importances"), forest->importances,
+                                   signature->input_count, error);
+    for (size_t i = 0; ok && i < signature->input_count; i++) {
+        ok = read_cuts(json_array_get(json_object_get(saved, "cuts"), i), &signature->inputs[i],
+                       &forest->cuts[i], error);
+    }
+    for (size_t i = 0; ok && i < forest->tree_count; i++) {
+        ev_tree *tree = &forest->trees[i];
+        tree->stored = ev_base64_read(json_array_get(json_object_get(saved, "trees"), i),
+                                      &tree->stored_size, error);
+        ok = tree->stored != NULL;
+    }
+    return ok;
+}
+
+static bool check_outline(const json_t *saved, const ev_signature *signature, ev_error *error) {
+    size_t trees = json_array_size(json_object_get(saved, "trees"));
+    if (json_integer_value(json_object_get(saved, "version")) != FORMAT_VERSION) {
+        return EV_FAIL(error, EV_ERR_DAMAGED, "this evolvd reads only forests of version %d",
+                       FORMAT_VERSION);
+    }
+    return (trees > 0 && trees <= EV_FOREST_MOST_TREES &&
+            json_array_size(json_object_get(saved, "cuts")) == signature->input_count) ||
+           EV_FAIL(error, EV_ERR_DAMAGED, "a forest has 1 to %d trees, and cuts for each column",
+                   EV_FOREST_MOST_TREES);
+}
+
+void *ev_forest_load(const ev_signature *signature, ev_bytes saved, ev_error *error) {
+    json_t *parsed = ev_blob_parse(saved, error);
+    ev_forest *forest =
+        parsed && check_outline(parsed, signature, error)
+            ? ev_forest_new(signature, json_array_size(json_object_get(parsed, "trees")), error)
+            : NULL;
+    bool ok = forest && read_forest(parsed, forest, error);
+    json_decref(parsed);
+    if (!ok || !ev_forest_read_trees(forest, error)) {
+        ev_forest_free(forest);
+        return NULL;
+    }
+    return forest;
+}
