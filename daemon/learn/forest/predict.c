@@ -63,6 +63,7 @@ static void descend(const block *rows, const ev_tree *tree, size_t moving) {
             const ev_tree_split *split = &tree->splits[rows->links[row]];
             uint32_t rank = rows->ranks[row * width + split->column] + split->missing_left;
             uint32_t link = rows->links[row] = split->links[rank > split->limit];
+            __builtin_prefetch(&tree->splits[link < EV_LEAF ? link : 0]);
             rows->moving[still] = row;
             still += link < EV_LEAF;
         }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW_ROWS = 12 };
+enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW_ROWS = 12, ROWS_AHEAD = 24 };
 
 bool ev_tallier_open(ev_tallier *tallier, const ev_forest_rows *shared, size_t rows,
                      ev_error *error) {
@@ -33,8 +33,9 @@ static size_t count_rows(ev_tallier *tallier, const ev_ranks *ranks, const ev_tr
     memset(sums, 0, (ranks->bins + 1) * sizeof *sums);
     memset(counts, 0, (ranks->bins + 1) * width * sizeof *counts);
     if (tallier->classes) {
-        for (const ev_tree_row *one = rows; one < rows + count; one++) {
-            counts[narrow[one->row] * width + one->label] += one_row + one->weight;
+        for (size_t i = 0; i < count; i++) {
+            __builtin_prefetch(&narrow[rows[ev_min_size(i + ROWS_AHEAD, count - 1)].row]);
+            counts[narrow[rows[i].row] * width + rows[i].label] += one_row + rows[i].weight;
         }
     } else {
         for (const ev_tree_row *one = rows; one < rows + count; one++) {
