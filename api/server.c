@@ -82,7 +82,7 @@ static bool is_slow(const ev_call *call) {
         bool explains = ev_query_text(call, "explain") ||
                         (call->small_body.data && strstr(call->small_body.data, "\"explain\""));
         return call->received > SMALL_BODY || may_be_packed(&call->small_body) || explains ||
-               ev_call_is_multipart(call) || !ev_model_is_cached(call->api->models, call->id);
+               ev_call_is_multipart(call) || !ev_model_is_quick(call->api->models, call->id);
     }
     return call->route->pace == EV_SLOW;
 }

@@ -123,6 +123,10 @@ static ev_headroom usable_room(void) {
     return (ev_headroom){room.total - spare, left_of(room.free, spare)};
 }
 
+uint64_t ev_headroom_total(void) {
+    return usable_room().total;
+}
+
 /* What the allocator holds after a free counts as used until it is handed back. */
 static ev_headroom room_for(uint64_t bytes) {
     ev_headroom room = usable_room();

@@ -2,15 +2,21 @@
  * mapped, so the blobs that prediction does not need cost no memory until they are read. */
 #include "evolvd/catalog.h"
 
+#include "evolvd/headroom.h"
+
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+/* A loaded forest takes about six times its stored bytes, so the cache holds a fifth of memory. */
+enum { MEMORY_PER_STORED_BYTE = 32, SMALL_MODEL_BYTES = 4 << 20 };
+
 typedef struct entry {
     ev_stored_model stored; /* first, so that a pointer to it is a pointer to the entry */
     ev_id id;
     ev_bytes file;
+    size_t model_bytes; /* of the blob that is loaded */
     uint64_t stamp;
     size_t holders; /* the list is one of them */
     struct entry *older;
@@ -19,6 +25,7 @@ typedef struct entry {
 struct ev_model_cache {
     ev_store *store;
     size_t capacity;
+    uint64_t most_model_bytes;
     pthread_mutex_t lock;
     entry *newest;
 };
@@ -64,6 +71,7 @@ static entry *load(ev_store *store, const char *id, uint64_t stamp, ev_error *er
             ev_bytes_take_part(&rest, &stored->curves, error) &&
             ev_bytes_take_part(&rest, &stored->smaller, error)) {
             stored->model = ev_model_load(model, error);
+            item->model_bytes = model.size;
         }
     }
     if (!stored->model) {
@@ -95,10 +103,16 @@ static void put_first(ev_model_cache *cache, entry *item) {
     item->older = cache->newest;
     cache->newest = item;
     entry **link = &item->older;
-    for (size_t kept = 1; *link && kept < cache->capacity; kept++) {
-        link = &(*link)->older;
+    uint64_t bytes = item->model_bytes;
+    for (size_t kept = 1; *link;) {
+        if (kept < cache->capacity && bytes + (*link)->model_bytes <= cache->most_model_bytes) {
+            kept++;
+            bytes += (*link)->model_bytes;
+            link = &(*link)->older;
+        } else {
+            let_go(unlink_entry(link));
+        }
     }
-    let_go(unlink_entry(link));
 }
 
 const ev_stored_model *ev_model_acquire(ev_model_cache *cache, const char *id, ev_error *error) {
@@ -129,11 +143,12 @@ void ev_model_release(ev_model_cache *cache, const ev_stored_model *model) {
     pthread_mutex_unlock(&cache->lock);
 }
 
-bool ev_model_is_cached(ev_model_cache *cache, const char *id) {
+bool ev_model_is_quick(ev_model_cache *cache, const char *id) {
     pthread_mutex_lock(&cache->lock);
-    bool cached = *find(cache, id) != NULL;
+    const entry *item = *find(cache, id);
+    bool quick = item && item->model_bytes <= SMALL_MODEL_BYTES;
     pthread_mutex_unlock(&cache->lock);
-    return cached;
+    return quick;
 }
 
 void ev_model_forget(ev_model_cache *cache, const char *id) {
@@ -147,6 +162,7 @@ ev_model_cache *ev_model_cache_open(ev_store *store, size_t capacity, ev_error *
     if (cache) {
         cache->store = store;
         cache->capacity = capacity;
+        cache->most_model_bytes = ev_headroom_total() / MEMORY_PER_STORED_BYTE;
         pthread_mutex_init(&cache->lock, NULL);
     }
     return cache;

@@ -55,7 +55,9 @@ void ev_model_cache_close(ev_model_cache *cache);
 /* The result is valid until it is released, even if the model is deleted. */
 const ev_stored_model *ev_model_acquire(ev_model_cache *cache, const char *id, ev_error *error);
 void ev_model_release(ev_model_cache *cache, const ev_stored_model *model);
-bool ev_model_is_cached(ev_model_cache *cache, const char *id);
+
+/* Whether it is loaded and small, so that predicting a few rows keeps nobody waiting. */
+bool ev_model_is_quick(ev_model_cache *cache, const char *id);
 /* Frees the memory of a model that has been deleted. */
 void ev_model_forget(ev_model_cache *cache, const char *id);
 

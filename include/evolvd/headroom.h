@@ -21,6 +21,9 @@ ev_headroom ev_headroom_read(const char *root, uint64_t own_limit);
 /* Sets the `own_limit` of the checks below. */
 void ev_headroom_set_limit(uint64_t bytes);
 
+/* All the memory that the checks below would ever admit. */
+uint64_t ev_headroom_total(void);
+
 /* For memory that is about to be allocated and filled; EV_ERR_NO_MEMORY if it is not there. It
  * looks at the system only once in every few megabytes. ev_allocate and buffers call it. */
 bool ev_headroom_admit(size_t bytes, ev_error *error);

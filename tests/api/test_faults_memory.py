@@ -48,3 +48,13 @@ def test_a_fit_that_cannot_fit_fails_alone(cramped):
     assert (job["state"], job["error"]["code"]) == ("failed", "out_of_memory")
     assert "ignore" in job["error"]["hint"]
     assert_still_trains(cramped)
+
+
+def test_large_models_make_room_for_each_other(cramped):
+    """Each forest takes about 30 MB once it is loaded."""
+    line = cramped.upload(to_csv([{"x": at / 11000, "y": at} for at in range(11000)]))
+    request = {"learner": "forest", "task": "regression", "params": {"splits": "exact"}}
+    for seed in range(9):
+        job = cramped.train(**request, dataset=line, target="y", seed=seed)
+        reply = cramped.post(f"/models/{job['result']['model']}/predict", {"rows": [{"x": 0.5}]})
+        assert reply.json()["predictions"] == [pytest.approx(5500, abs=2)]
