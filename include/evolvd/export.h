@@ -23,14 +23,20 @@ typedef struct ev_export_format {
     const char *name;
     const char *extension;
     const char *content_type;
-    ev_export_writer *write;
+    bool (*suits)(const ev_method *method);
+    ev_export_writer *write; /* only for a model that it suits */
 } ev_export_format;
 
 /* Ends with a NULL name. The first is json, which is the default. */
 extern const ev_export_format ev_export_formats[];
 
-/* NULL gives the default. EV_ERR_INVALID, with the nearest name, if there is none. */
-const ev_export_format *ev_export_format_find(const char *name, ev_error *error);
+/* NULL gives the default. EV_ERR_INVALID, with the nearest name if there is no such format, or with
+ * the model's formats if this is not one of them. */
+const ev_export_format *ev_export_format_find(const ev_model *model, const char *name,
+                                              ev_error *error);
+
+/* About how many bytes the json form takes, and never more than it does. It writes nothing. */
+size_t ev_export_json_estimate(const ev_export *export);
 
 /* Makes a model of the json form, which need not be trusted: EV_ERR_INVALID or EV_ERR_UNKNOWN_FIELD
  * names the first member at fault. `out` starts as {0}, and is left so on failure. */

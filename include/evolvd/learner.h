@@ -150,6 +150,9 @@ typedef struct ev_method {
     /* Optional: describes what `predict` does, so that the model can be exported as code. */
     void (*compute)(const void *model, ev_computation *computation);
 
+    /* Optional, in place of `compute`: the model as trees, which exported code holds in tables. */
+    const struct ev_forest *(*as_forest)(const void *model);
+
     /* Optional: what each part of the model added to one row's prediction. */
     json_t *(*explain)(const void *model, const ev_table *table, size_t row, ev_error *error);
 

@@ -11,6 +11,7 @@ import subprocess
 import types
 
 import pytest
+from awkward import exported
 from tables import to_csv
 
 STRICT_C = ["cc", "-std=c99", "-pedantic", "-Wall", "-Wextra", "-Wshadow", "-Werror"]
@@ -95,3 +96,21 @@ def run_onnx(source, rows, folder=None):
 
 
 RUNNERS = {"c": run_c, "python": run_python, "sql": run_sql, "onnx": run_onnx}
+
+
+def check_agreement(daemon, folder, model, rows, formats=RUNNERS, send=to_csv, error=1e-9, **query):
+    """Asserts that exports give the served decisions, and the served numbers to within `error`."""
+    answer = daemon.post(f"{model}/predict", send(rows), **query).json()
+    labels = answer["predictions"] if "probabilities" in answer else None
+    outputs = answer.get("probabilities") or [[value] for value in answer["predictions"]]
+    for name in formats:
+        results = RUNNERS[name](exported(daemon, model, name, **query), rows, folder)
+        assert not labels or [result.pop(0) for result in results] == labels, name
+        for row, result, served in zip(rows, results, outputs, strict=True):
+            assert result == pytest.approx(served, rel=error, abs=error), (
+                name,
+                row,
+                result,
+                served,
+            )
+    return answer["predictions"]

@@ -1,6 +1,7 @@
 """C, Python, SQL and ONNX give the predictions that the daemon serves."""
 
 import datetime
+import functools
 import itertools
 import json
 import random
@@ -12,16 +13,16 @@ import awkward
 import pytest
 from awkward import LABELS, LONG_CODE, exported, imported, people, strangers, written
 from exported import (
-    RUNNERS,
     build_c,
     cc,
+    check_agreement,
     load_python,
     open_onnx,
     read_predictions,
     run_program,
     select,
 )
-from tables import QUICK, to_csv
+from tables import QUICK
 
 ROWS = people(300) + people(50, seed=2) + strangers()
 POINTS = [
@@ -53,20 +54,7 @@ def category(name, *levels):
 
 @pytest.fixture
 def agree(daemon, tmp_path):
-    """Asserts that exports give the served decisions, and the served numbers to 1e-9."""
-
-    def check(model, rows, formats=RUNNERS, send=to_csv, **query):
-        answer = daemon.post(f"{model}/predict", send(rows), **query).json()
-        labels = answer["predictions"] if "probabilities" in answer else None
-        outputs = answer.get("probabilities") or [[value] for value in answer["predictions"]]
-        for name in formats:
-            results = RUNNERS[name](exported(daemon, model, name, **query), rows, tmp_path)
-            assert not labels or [result.pop(0) for result in results] == labels, name
-            for row, result, served in zip(rows, results, outputs, strict=True):
-                assert result == pytest.approx(served, rel=1e-9, abs=1e-9), (name, row)
-        return answer["predictions"]
-
-    return check
+    return functools.partial(check_agreement, daemon, tmp_path)
 
 
 @pytest.mark.parametrize("kind", CLASSIFIERS)

@@ -65,7 +65,9 @@ static void export_in_every_format(const ev_export *export) {
     for (const ev_export_format *format = ev_export_formats + 1; format->name; format++) {
         ev_buffer out = {0};
         ev_error error;
-        check_outcome(format->write(export, &out, &error), &error);
+        check_outcome(ev_export_format_find(export->model, format->name, &error) &&
+                          format->write(export, &out, &error),
+                      &error);
         ev_buffer_free(&out);
     }
 }

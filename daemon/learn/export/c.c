@@ -1,5 +1,5 @@
-/* The model's tables and terms, for texts/model.c.in. */
-#include "learn/export/source.h"
+/* The model's tables, and its terms or trees, for texts/model.c.in. */
+#include "learn/export/tree_tables.h"
 
 #include <string.h>
 
@@ -117,6 +117,14 @@ static void write_terms(const ev_source_code *code) {
     ev_print(code, "};\nstatic const int softmax = %d;", plan->softmax);
 }
 
+static void write_evaluation(const ev_source_code *code) {
+    if (code->plan->trees.forest) {
+        ev_print_tree_tables(code, "trees.c.in");
+    } else {
+        ev_print_around(code, "terms.c.in", (ev_source_part *[]){write_terms});
+    }
+}
+
 static void write_decision(const ev_source_code *code) {
     const ev_decision *decision = &code->plan->decision;
     size_t width = code->plan->width;
@@ -130,8 +138,11 @@ static void write_decision(const ev_source_code *code) {
 }
 
 static bool print(const ev_plan *plan, ev_buffer *out, ev_error *error) {
-    static ev_source_part *const parts[] = {write_sizes,  write_names, write_missing,
-                                            write_inputs, write_terms, write_decision};
+    static ev_source_part *const parts[] = {write_sizes,  write_names,      write_missing,
+                                            write_inputs, write_evaluation, write_decision};
+    if (!ev_check_tree_tables(plan, error)) {
+        return false;
+    }
     ev_print_around(&(ev_source_code){&c, plan, out, NULL}, "model.c.in", parts);
     return ev_buffer_check(out, error);
 }

@@ -9,23 +9,58 @@
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
+static bool any(const ev_method *method) {
+    (void)method;
+    return true;
+}
+
+static bool has_formulas(const ev_method *method) {
+    return method->as_sum != NULL;
+}
+
+static bool has_terms(const ev_method *method) {
+    return method->compute != NULL;
+}
+
+static bool has_terms_or_trees(const ev_method *method) {
+    return method->compute || method->as_forest;
+}
+
 const ev_export_format ev_export_formats[] = {
-    {"json", "json", "application/json", ev_export_json},
-    {"text", "txt", PLAIN_TEXT, ev_export_text},
-    {"latex", "tex", PLAIN_TEXT, ev_export_latex},
-    {"c", "c", PLAIN_TEXT, ev_export_c},
-    {"python", "py", PLAIN_TEXT, ev_export_python},
-    {"sql", "sql", PLAIN_TEXT, ev_export_sql},
-    {"onnx", "onnx", "application/octet-stream", ev_export_onnx},
+    {"json", "json", "application/json", any, ev_export_json},
+    {"text", "txt", PLAIN_TEXT, has_formulas, ev_export_text},
+    {"latex", "tex", PLAIN_TEXT, has_formulas, ev_export_latex},
+    {"c", "c", PLAIN_TEXT, has_terms_or_trees, ev_export_c},
+    {"python", "py", PLAIN_TEXT, has_terms_or_trees, ev_export_python},
+    {"sql", "sql", PLAIN_TEXT, has_terms, ev_export_sql},
+    {"onnx", "onnx", "application/octet-stream", has_terms_or_trees, ev_export_onnx},
     {0},
 };
 
-const ev_export_format *ev_export_format_find(const char *name, ev_error *error) {
+static const ev_export_format *refuse(const ev_model *model, const char *name, ev_error *error) {
+    ev_buffer offered = {0};
+    for (const ev_export_format *format = ev_export_formats; format->name; format++) {
+        if (format->suits(model->method)) {
+            ev_buffer_printf(&offered, "%s%s", offered.size ? ", " : "", format->name);
+        }
+    }
+    if (ev_buffer_check(&offered, error)) {
+        (void)EV_FAIL_FIELD(error, "format",
+                            "a %s model cannot be exported as %s; its formats are %s",
+                            ev_member_text(model->description, "learner"), name, offered.data);
+    }
+    ev_buffer_free(&offered);
+    return NULL;
+}
+
+const ev_export_format *ev_export_format_find(const ev_model *model, const char *name,
+                                              ev_error *error) {
     const char *names[EV_COUNT_OF(ev_export_formats) - 1];
     for (size_t i = 0; i < EV_COUNT_OF(names); i++) {
         names[i] = ev_export_formats[i].name;
         if (!name || strcmp(name, names[i]) == 0) {
-            return &ev_export_formats[i];
+            return ev_export_formats[i].suits(model->method) ? &ev_export_formats[i]
+                                                             : refuse(model, names[i], error);
         }
     }
     (void)EV_FAIL_FIELD(error, "format", "a model cannot be exported as \"%s\"", name);

@@ -1,8 +1,7 @@
 /* The plan as an ONNX graph, in double precision. Every value is a column with an item for each
  * row, or a constant. */
 #include "learn/classes.h"
-#include "learn/export/onnx_graph.h"
-#include "learn/export/plan.h"
+#include "learn/export/onnx_trees.h"
 
 #include <stdlib.h>
 
@@ -13,11 +12,6 @@ typedef struct printer {
     ev_tensor *values; /* of the operations */
     ev_error *error;
 } printer;
-
-static ev_tensor cast(ev_onnx_graph *graph, ev_tensor tensor, ev_onnx_type type) {
-    ev_onnx_set_integer(graph, "to", type);
-    return EV_ONNX(graph, "Cast", tensor);
-}
 
 /* The operands are made in order, so that the bytes do not depend on the compiler. */
 static ev_tensor choose(ev_onnx_graph *graph, ev_tensor condition, double yes, double no) {
@@ -61,7 +55,8 @@ static bool read_category(const printer *p, size_t place) {
         ev_onnx_set_list(p->graph, "keys_strings", EV_ONNX_STRING, texts, count);
         ev_onnx_set_list(p->graph, "values_int64s", EV_ONNX_INT64, codes, count);
         ev_onnx_set_integer(p->graph, "default_int64", EV_UNSEEN_CODE);
-        p->inputs[place] = cast(p->graph, EV_ONNX(p->graph, "LabelEncoder", place), EV_ONNX_DOUBLE);
+        p->inputs[place] =
+            ev_onnx_cast(p->graph, EV_ONNX(p->graph, "LabelEncoder", place), EV_ONNX_DOUBLE);
     }
     free((void *)texts);
     free(codes);
@@ -83,7 +78,7 @@ static bool look_up(const printer *p, ev_value value) {
     if (ok) {
         ev_onnx_graph *graph = p->graph;
         ev_tensor list = ev_onnx_constant(graph, EV_ONNX_DOUBLE, numbers, 1, 1, count + 1);
-        ev_tensor code = cast(graph, p->values[lookup->operands[0]], EV_ONNX_INT64);
+        ev_tensor code = ev_onnx_cast(graph, p->values[lookup->operands[0]], EV_ONNX_INT64);
         ev_onnx_set_list(graph, "keys_int64s", EV_ONNX_INT64, codes, count);
         ev_onnx_set_list(graph, "values_int64s", EV_ONNX_INT64, codes + count, count);
         ev_onnx_set_integer(graph, "default_int64", (int64_t)count);
@@ -137,7 +132,7 @@ static ev_tensor compute(const printer *p, const ev_operation *operation) {
     }
 }
 
-static bool compute_terms(const printer *p) {
+static bool read_inputs(const printer *p) {
     const ev_plan *plan = p->plan;
     bool ok = true;
     for (size_t i = 0; ok && i < plan->reading.count; i++) {
@@ -147,6 +142,12 @@ static bool compute_terms(const printer *p) {
             p->inputs[i] = read_number(p, i);
         }
     }
+    return ok;
+}
+
+static bool compute_terms(const printer *p) {
+    const ev_plan *plan = p->plan;
+    bool ok = true;
     for (ev_value value = 0; ok && value < plan->operation_count; value++) {
         if (plan->operations[value].primitive == EV_DO_LOOKUP) {
             ok = look_up(p, value);
@@ -178,21 +179,47 @@ static ev_tensor weigh_terms(const printer *p, ev_tensor *columns) {
     return made_finite(graph, EV_ONNX(graph, "Gemm", terms, weights, scores));
 }
 
+static bool evaluate(const printer *p, ev_tensor *scores) {
+    if (p->plan->trees.forest) {
+        return ev_onnx_trees(p->plan, p->graph, p->inputs, scores, p->error);
+    }
+    bool ok = compute_terms(p);
+    *scores = weigh_terms(p, p->values + p->plan->operation_count);
+    return ok;
+}
+
+/* Votes often make two choices cost the same. MatMul would round such ties in its own way. */
+static ev_tensor expected_gains(const printer *p, ev_tensor probabilities) {
+    ev_onnx_graph *graph = p->graph;
+    size_t width = p->plan->width;
+    ev_tensor sum = 0;
+    for (size_t truth = 0; truth < width; truth++) {
+        const double *row = p->plan->decision.gains + truth * width;
+        ev_tensor gains = ev_onnx_constant(graph, EV_ONNX_DOUBLE, row, 1, 1, width);
+        ev_tensor place =
+            ev_onnx_constant(graph, EV_ONNX_INT64, &(int64_t){(int64_t)truth}, 1, 1, 1);
+        ev_onnx_set_integer(graph, "axis", 1);
+        ev_tensor part =
+            EV_ONNX(graph, "Mul", EV_ONNX(graph, "Gather", probabilities, place), gains);
+        sum = truth ? EV_ONNX(graph, "Add", sum, part) : part;
+    }
+    return sum;
+}
+
 static ev_tensor merits_of(const printer *p, ev_tensor probabilities) {
     const ev_decision *decision = &p->plan->decision;
     ev_onnx_graph *graph = p->graph;
     size_t width = p->plan->width;
     if (decision->gains) {
-        return EV_ONNX(graph, "MatMul", probabilities,
-                       ev_onnx_constant(graph, EV_ONNX_DOUBLE, decision->gains, 2, width, width));
+        return expected_gains(p, probabilities);
     }
     if (decision->positive < 0) {
         return probabilities;
     }
     int64_t marks[EV_MAX_CLASSES] = {0};
     marks[decision->positive] = 1;
-    ev_tensor is_positive =
-        cast(graph, ev_onnx_constant(graph, EV_ONNX_INT64, marks, 1, 1, width), EV_ONNX_BOOL);
+    ev_tensor is_positive = ev_onnx_cast(
+        graph, ev_onnx_constant(graph, EV_ONNX_INT64, marks, 1, 1, width), EV_ONNX_BOOL);
     ev_tensor below =
         EV_ONNX(graph, "Less", probabilities, ev_onnx_number(graph, decision->lenient_threshold));
     return EV_ONNX(graph, "Where", is_positive,
@@ -204,9 +231,7 @@ static void add_outputs(const printer *p, ev_tensor scores) {
     ev_onnx_graph *graph = p->graph;
     ev_tensor outputs = p->plan->softmax ? EV_ONNX(graph, "Softmax", scores) : scores;
     if (signature->class_count == 0) {
-        ev_tensor axis = ev_onnx_constant(graph, EV_ONNX_INT64, &(int64_t){1}, 1, 1, 1);
-        ev_onnx_output(graph, EV_ONNX(graph, "Squeeze", outputs, axis), "prediction",
-                       EV_ONNX_DOUBLE, 0);
+        ev_onnx_output(graph, ev_onnx_squeeze(graph, outputs), "prediction", EV_ONNX_DOUBLE, 0);
         return;
     }
     ev_tensor labels =
@@ -233,6 +258,9 @@ static json_t *metadata_of(const ev_plan *plan, ev_error *error) {
 }
 
 static bool print(const ev_plan *plan, ev_buffer *out, ev_error *error) {
+    if (plan->trees.forest && !ev_check_code_size("onnx", ev_onnx_trees_size(plan), error)) {
+        return false;
+    }
     size_t count = plan->reading.count;
     const char **names = EV_NEW(const char *, count, error);
     ev_onnx_type *types = EV_NEW(ev_onnx_type, count, error);
@@ -248,15 +276,16 @@ static bool print(const ev_plan *plan, ev_buffer *out, ev_error *error) {
         ev_onnx_graph graph = {.input_names = names, .input_count = count};
         printer p = {plan, &graph, tensors, tensors + count, error};
         ev_onnx_begin(&graph, types);
-        ok = compute_terms(&p);
-        add_outputs(&p, weigh_terms(&p, p.values + plan->operation_count));
+        ev_tensor scores = 0;
+        ok = read_inputs(&p) && evaluate(&p, &scores);
+        add_outputs(&p, scores);
         ev_onnx_end(&graph, plan->export->id, metadata, out);
     }
     json_decref(metadata);
     free(tensors);
     free(types);
     free((void *)names);
-    return ok;
+    return ok && ev_check_code_size("onnx", out->size, error);
 }
 
 bool ev_export_onnx(const ev_export *export, ev_buffer *out, ev_error *error) {

@@ -20,17 +20,21 @@ enum { NODE_INPUT = 1, NODE_OUTPUT, NODE_OPERATOR = 4, NODE_ATTRIBUTE, NODE_DOMA
 enum {
     ATTRIBUTE_NAME = 1,
     ATTRIBUTE_INT = 3,
+    ATTRIBUTE_TENSOR = 5,
+    ATTRIBUTE_GRAPH,
     ATTRIBUTE_INTS = 8,
     ATTRIBUTE_STRINGS,
     ATTRIBUTE_KIND = 20
 };
-enum { KIND_INT = 2, KIND_INTS = 7, KIND_STRINGS };
+enum { KIND_INT = 2, KIND_TENSOR = 4, KIND_GRAPH, KIND_INTS = 7, KIND_STRINGS };
 enum { TENSOR_DIMS = 1, TENSOR_TYPE, TENSOR_STRINGS = 6, TENSOR_NAME = 8, TENSOR_BYTES };
 enum { INFO_NAME = 1, INFO_TYPE };
 enum { TYPE_TENSOR = 1, TYPE_ELEMENT = 1, TYPE_SHAPE, SHAPE_DIM = 1, DIM_VALUE = 1, DIM_PARAMETER };
 
 /* Those of ONNX 1.8, which have all that is needed, so that old runtimes can load the model. */
 enum { IR_VERSION = 7, OPSET = 13, ML_OPSET = 2 };
+/* TreeEnsemble, which takes and gives doubles, came with ONNX 1.16. */
+enum { TREES_IR_VERSION = 10, TREES_ML_OPSET = 5 };
 static const char ml_domain[] = "ai.onnx.ml";
 
 static void put_varint(ev_buffer *out, uint64_t value) {
@@ -73,7 +77,8 @@ static void put_name(const ev_onnx_graph *graph, ev_buffer *out, unsigned field,
     put_message(out, field, &name);
 }
 
-static void declare(ev_onnx_graph *graph, unsigned field, const char *name, ev_onnx_type type,
+/* `info` has the name already, and is emptied. */
+static void declare(ev_onnx_graph *graph, unsigned field, ev_buffer *info, ev_onnx_type type,
                     size_t columns) {
     ev_buffer part = {0};
     ev_buffer shape = {0};
@@ -87,9 +92,15 @@ static void declare(ev_onnx_graph *graph, unsigned field, const char *name, ev_o
     put_message(&part, TYPE_SHAPE, &shape);
     ev_buffer whole_type = {0};
     put_message(&whole_type, TYPE_TENSOR, &part);
-    put_text(&part, INFO_NAME, name);
-    put_message(&part, INFO_TYPE, &whole_type);
-    put_message(&graph->fields, field, &part);
+    put_message(info, INFO_TYPE, &whole_type);
+    put_message(&graph->fields, field, info);
+}
+
+static void declare_tensor(ev_onnx_graph *graph, unsigned field, ev_tensor tensor,
+                           ev_onnx_type type, size_t columns) {
+    ev_buffer info = {0};
+    put_name(graph, &info, INFO_NAME, tensor);
+    declare(graph, field, &info, type, columns);
 }
 
 static bool starts_an_input(const ev_onnx_graph *graph, const char *start, size_t size) {
@@ -109,7 +120,7 @@ void ev_onnx_begin(ev_onnx_graph *graph, const ev_onnx_type *types) {
     }
     graph->made = json_object();
     for (; graph->count < graph->input_count; graph->count++) {
-        declare(graph, GRAPH_INPUT, graph->input_names[graph->count], types[graph->count], 1);
+        declare_tensor(graph, GRAPH_INPUT, graph->count, types[graph->count], 1);
     }
 }
 
@@ -131,8 +142,8 @@ static ev_tensor add(ev_onnx_graph *graph, unsigned field, ev_buffer *message,
     return graph->count++;
 }
 
-ev_tensor ev_onnx_constant(ev_onnx_graph *graph, ev_onnx_type type, const void *items, int rank,
-                           size_t rows, size_t columns) {
+static ev_buffer tensor_of(ev_onnx_type type, const void *items, int rank, size_t rows,
+                           size_t columns) {
     ev_buffer tensor = {0};
     if (rank > 1) {
         put_integer(&tensor, TENSOR_DIMS, (int64_t)rows);
@@ -145,8 +156,15 @@ ev_tensor ev_onnx_constant(ev_onnx_graph *graph, ev_onnx_type type, const void *
         put_text(&tensor, TENSOR_STRINGS, ((const char *const *)items)[i]);
     }
     if (type != EV_ONNX_STRING) {
-        put_bytes(&tensor, TENSOR_BYTES, items, rows * columns * sizeof(double));
+        put_bytes(&tensor, TENSOR_BYTES, items,
+                  rows * columns * (type == EV_ONNX_UINT8 ? 1 : sizeof(double)));
     }
+    return tensor;
+}
+
+ev_tensor ev_onnx_constant(ev_onnx_graph *graph, ev_onnx_type type, const void *items, int rank,
+                           size_t rows, size_t columns) {
+    ev_buffer tensor = tensor_of(type, items, rank, rows, columns);
     return add(graph, GRAPH_INITIALIZER, &tensor, TENSOR_NAME);
 }
 
@@ -169,14 +187,47 @@ void ev_onnx_set_integer(ev_onnx_graph *graph, const char *name, int64_t value) 
 void ev_onnx_set_list(ev_onnx_graph *graph, const char *name, ev_onnx_type type, const void *items,
                       size_t count) {
     ev_buffer attribute = {0};
+    ev_buffer packed = {0};
     for (size_t i = 0; i < count; i++) {
         if (type == EV_ONNX_STRING) {
             put_text(&attribute, ATTRIBUTE_STRINGS, ((const char *const *)items)[i]);
         } else {
-            put_integer(&attribute, ATTRIBUTE_INTS, ((const int64_t *)items)[i]);
+            put_varint(&packed, (uint64_t)((const int64_t *)items)[i]);
         }
     }
+    if (type != EV_ONNX_STRING && count > 0) {
+        put_message(&attribute, ATTRIBUTE_INTS, &packed);
+    }
     end_attribute(graph, name, type == EV_ONNX_STRING ? KIND_STRINGS : KIND_INTS, &attribute);
+}
+
+void ev_onnx_set_tensor(ev_onnx_graph *graph, const char *name, ev_onnx_type type,
+                        const void *items, size_t count) {
+    ev_buffer attribute = {0};
+    ev_buffer tensor = tensor_of(type, items, 1, 1, count);
+    put_message(&attribute, ATTRIBUTE_TENSOR, &tensor);
+    end_attribute(graph, name, KIND_TENSOR, &attribute);
+}
+
+ev_buffer ev_onnx_open_body(ev_onnx_graph *graph) {
+    ev_buffer outer = graph->fields;
+    graph->fields = (ev_buffer){0};
+    put_text(&graph->fields, GRAPH_NAME, "body");
+    return outer;
+}
+
+ev_tensor ev_onnx_body_input(ev_onnx_graph *graph, ev_onnx_type type, size_t columns) {
+    declare_tensor(graph, GRAPH_INPUT, graph->count, type, columns);
+    return graph->count++;
+}
+
+void ev_onnx_close_body(ev_onnx_graph *graph, ev_buffer outer, ev_tensor result, ev_onnx_type type,
+                        size_t columns) {
+    declare_tensor(graph, GRAPH_OUTPUT, result, type, columns);
+    ev_buffer attribute = {0};
+    put_message(&attribute, ATTRIBUTE_GRAPH, &graph->fields);
+    end_attribute(graph, "body", KIND_GRAPH, &attribute);
+    graph->fields = outer;
 }
 
 ev_tensor ev_onnx_node(ev_onnx_graph *graph, const char *kind, const ev_tensor *inputs,
@@ -184,13 +235,25 @@ ev_tensor ev_onnx_node(ev_onnx_graph *graph, const char *kind, const ev_tensor *
     ev_buffer node = graph->attributes;
     graph->attributes = (ev_buffer){0};
     put_text(&node, NODE_OPERATOR, kind);
-    if (strcmp(kind, "LabelEncoder") == 0) {
+    bool is_ensemble = strcmp(kind, "TreeEnsemble") == 0;
+    graph->has_trees = graph->has_trees || is_ensemble;
+    if (is_ensemble || strcmp(kind, "LabelEncoder") == 0) {
         put_text(&node, NODE_DOMAIN, ml_domain);
     }
     for (size_t i = 0; i < count; i++) {
         put_name(graph, &node, NODE_INPUT, inputs[i]);
     }
     return add(graph, GRAPH_NODE, &node, NODE_OUTPUT);
+}
+
+ev_tensor ev_onnx_cast(ev_onnx_graph *graph, ev_tensor tensor, ev_onnx_type type) {
+    ev_onnx_set_integer(graph, "to", type);
+    return EV_ONNX(graph, "Cast", tensor);
+}
+
+ev_tensor ev_onnx_squeeze(ev_onnx_graph *graph, ev_tensor column) {
+    return EV_ONNX(graph, "Squeeze", column,
+                   ev_onnx_constant(graph, EV_ONNX_INT64, &(int64_t){1}, 1, 1, 1));
 }
 
 void ev_onnx_output(ev_onnx_graph *graph, ev_tensor tensor, const char *name, ev_onnx_type type,
@@ -200,7 +263,9 @@ void ev_onnx_output(ev_onnx_graph *graph, ev_tensor tensor, const char *name, ev
     while (!unique.failed && starts_an_input(graph, unique.data, unique.size + 1)) {
         ev_write_text(&unique, "_");
     }
-    declare(graph, GRAPH_OUTPUT, unique.failed ? "" : unique.data, type, columns);
+    ev_buffer info = {0};
+    put_text(&info, INFO_NAME, unique.failed ? "" : unique.data);
+    declare(graph, GRAPH_OUTPUT, &info, type, columns);
     ev_buffer node = {0};
     put_text(&node, NODE_OPERATOR, "Identity");
     put_name(graph, &node, NODE_INPUT, tensor);
@@ -210,7 +275,7 @@ void ev_onnx_output(ev_onnx_graph *graph, ev_tensor tensor, const char *name, ev
 
 void ev_onnx_end(ev_onnx_graph *graph, const char *name, const json_t *metadata, ev_buffer *out) {
     ev_buffer part = {0};
-    put_integer(out, MODEL_IR_VERSION, IR_VERSION);
+    put_integer(out, MODEL_IR_VERSION, graph->has_trees ? TREES_IR_VERSION : IR_VERSION);
     put_text(out, MODEL_PRODUCER, "evolvd");
     put_text(out, MODEL_PRODUCER_VERSION, EVOLVD_VERSION);
     put_text(&graph->fields, GRAPH_NAME, name);
@@ -219,7 +284,7 @@ void ev_onnx_end(ev_onnx_graph *graph, const char *name, const json_t *metadata,
     put_integer(&part, OPSET_VERSION, OPSET);
     put_message(out, MODEL_OPSET, &part);
     put_text(&part, OPSET_DOMAIN, ml_domain);
-    put_integer(&part, OPSET_VERSION, ML_OPSET);
+    put_integer(&part, OPSET_VERSION, graph->has_trees ? TREES_ML_OPSET : ML_OPSET);
     put_message(out, MODEL_OPSET, &part);
     const char *key = NULL;
     json_t *value = NULL;

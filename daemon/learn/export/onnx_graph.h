@@ -6,6 +6,7 @@
 #include "evolvd/json.h"
 
 typedef enum ev_onnx_type {
+    EV_ONNX_UINT8 = 2,
     EV_ONNX_INT64 = 7,
     EV_ONNX_STRING = 8,
     EV_ONNX_BOOL = 9,
@@ -21,6 +22,7 @@ typedef struct ev_onnx_graph {
     size_t input_count;
     size_t series; /* is in the names of other tensors, and chosen so that none is an input's */
     size_t count;
+    bool has_trees;
     json_t *made;         /* the tensors by what makes them, so that nothing is made twice */
     ev_buffer fields;     /* of the graph's message */
     ev_buffer attributes; /* of the next node */
@@ -29,7 +31,7 @@ typedef struct ev_onnx_graph {
 /* Declares each input as a column of rows. */
 void ev_onnx_begin(ev_onnx_graph *graph, const ev_onnx_type *types);
 
-/* A rank of 0, 1 or 2 takes the last that many of `rows` and `columns`. `items` are of 8 bytes, or
+/* A rank of 0, 1 or 2 takes the last that many of `rows` and `columns`. `items` are of the type, or
  * pointers to strings. */
 ev_tensor ev_onnx_constant(ev_onnx_graph *graph, ev_onnx_type type, const void *items, int rank,
                            size_t rows, size_t columns);
@@ -39,12 +41,26 @@ ev_tensor ev_onnx_number(ev_onnx_graph *graph, double value);
 void ev_onnx_set_integer(ev_onnx_graph *graph, const char *name, int64_t value);
 void ev_onnx_set_list(ev_onnx_graph *graph, const char *name, ev_onnx_type type, const void *items,
                       size_t count);
+void ev_onnx_set_tensor(ev_onnx_graph *graph, const char *name, ev_onnx_type type,
+                        const void *items, size_t count);
+
+/* What is made between opening and closing becomes the next node's `body`. It may use earlier
+ * tensors, but each of its nodes must depend on its own inputs, and it may make no constant. */
+ev_buffer ev_onnx_open_body(ev_onnx_graph *graph);
+ev_tensor ev_onnx_body_input(ev_onnx_graph *graph, ev_onnx_type type, size_t columns);
+void ev_onnx_close_body(ev_onnx_graph *graph, ev_buffer outer, ev_tensor result, ev_onnx_type type,
+                        size_t columns);
 
 ev_tensor ev_onnx_node(ev_onnx_graph *graph, const char *kind, const ev_tensor *inputs,
                        size_t count);
 #define EV_ONNX(graph, kind, ...)                         \
     ev_onnx_node(graph, kind, (ev_tensor[]){__VA_ARGS__}, \
                  sizeof((ev_tensor[]){__VA_ARGS__}) / sizeof(ev_tensor))
+
+ev_tensor ev_onnx_cast(ev_onnx_graph *graph, ev_tensor tensor, ev_onnx_type type);
+
+/* Makes a list of a column. */
+ev_tensor ev_onnx_squeeze(ev_onnx_graph *graph, ev_tensor column);
 
 /* An output with an item for each row if `columns` is 0. Its name gains underscores for as long as
  * an input has it. */

@@ -132,8 +132,9 @@ static bool choose_names(ev_plan *plan, ev_error *error) {
 }
 
 static bool plan_decision(ev_plan *plan, ev_error *error) {
-    /* A share of the threshold's distance from certainty, as the error of a probability is. */
-    const double leniency = 1e-12;
+    /* A share of the threshold's distance from certainty, as the error of a probability is. A
+     * forest's probabilities have no error. */
+    const double leniency = plan->trees.forest ? 0 : 1e-12;
     ev_rule rule = {0};
     if (!ev_rule_load(plan->signature, plan->export->operating_point, &rule, error)) {
         return false;
@@ -148,9 +149,10 @@ static bool plan_decision(ev_plan *plan, ev_error *error) {
 }
 
 /* The plan borrows the computation's arrays. */
-static bool make_plan(const ev_export *export, const ev_computation *computation, ev_plan *plan,
-                      ev_error *error) {
+static bool make_plan(const ev_export *export, const ev_computation *computation, ev_trees trees,
+                      ev_plan *plan, ev_error *error) {
     *plan = (ev_plan){.export = export,
+                      .trees = trees,
                       .signature = &export->model->signature,
                       .operations = (void *)computation->operations.data,
                       .operation_count = computation->operations.size / sizeof(ev_operation),
@@ -172,27 +174,44 @@ static bool make_plan(const ev_export *export, const ev_computation *computation
     return choose_names(plan, error) && plan_decision(plan, error);
 }
 
+bool ev_check_code_size(const char *kind, size_t bytes, ev_error *error) {
+    const double gibibyte = 1U << 30U;
+    if (bytes <= INT32_MAX) {
+        return true;
+    }
+    (void)EV_FAIL_FIELD(error, "format",
+                        "as %s, this model would take about %.2f GiB, and the limit is 2 GiB", kind,
+                        (double)bytes / gibibyte);
+    ev_error_hint(error, "train it with fewer trees, a lower max_depth or a higher min_leaf_rows");
+    return false;
+}
+
 bool ev_export_by_plan(const ev_export *export, ev_plan_printer *print, ev_buffer *out,
                        ev_error *error) {
     const ev_model *model = export->model;
-    if (!model->method->compute) {
-        return EV_FAIL_FIELD(error, "format", "this kind of model cannot be exported as code");
-    }
     ev_computation computation = {.width = ev_output_count(&model->signature)};
-    model->method->compute(model->fitted, &computation);
+    ev_trees trees = {0};
+    bool ok = true;
+    if (model->method->as_forest) {
+        ok = ev_trees_survey(model->method->as_forest(model->fitted), &trees, &computation.levels,
+                             error);
+    } else {
+        model->method->compute(model->fitted, &computation);
+        ok =
+            !is_full(&computation) ||
+            EV_FAIL_FIELD(error, "format", "as code, this model would have more than %d operations",
+                          MOST_OPERATIONS);
+    }
     ev_buffer *arrays[] = {&computation.operations, &computation.entries,    &computation.terms,
                            &computation.weights,    &computation.intercepts, &computation.levels};
-    bool ok =
-        !is_full(&computation) ||
-        EV_FAIL_FIELD(error, "format", "as code, this model would have more than %d operations",
-                      MOST_OPERATIONS);
     for (size_t i = 0; i < EV_COUNT_OF(arrays); i++) {
         ok = ok && ev_buffer_check(arrays[i], error);
     }
     ev_plan plan = {0};
-    ok = ok && make_plan(export, &computation, &plan, error) && print(&plan, out, error) &&
+    ok = ok && make_plan(export, &computation, trees, &plan, error) && print(&plan, out, error) &&
          ev_buffer_check(out, error);
     ev_reading_free(&plan.reading);
+    ev_trees_free(&trees);
     free(plan.decision.gains);
     for (size_t i = 0; i < EV_COUNT_OF(arrays); i++) {
         ev_buffer_free(arrays[i]);

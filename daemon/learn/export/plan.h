@@ -1,10 +1,10 @@
 /* All that exported code does to a row, for the printers of each language: it reads the cells,
- * computes the terms, weighs them, and decides. */
+ * computes and weighs the terms or else walks the trees, and decides. */
 #ifndef EVOLVD_EXPORT_PLAN_H
 #define EVOLVD_EXPORT_PLAN_H
 
 #include "learn/export/formats.h"
-#include "learn/export/reading.h"
+#include "learn/export/trees.h"
 
 typedef struct ev_operation {
     ev_primitive primitive;
@@ -35,6 +35,7 @@ typedef struct ev_plan {
     const ev_export *export;
     const ev_signature *signature;
     ev_reading reading;
+    ev_trees trees; /* a forest has these, and no terms */
 
     ev_operation *operations; /* each after its operands */
     size_t operation_count;
@@ -55,6 +56,9 @@ static inline ev_value ev_term_start(const ev_plan *plan, size_t term) {
 
 bool ev_term_reads_cells(const ev_plan *plan, size_t term);
 unsigned ev_operand_count(ev_primitive primitive);
+
+/* Refuses an export that would take over 2 GiB. */
+bool ev_check_code_size(const char *kind, size_t bytes, ev_error *error);
 
 /* Makes the plan and has `print` write it. A printer may report lack of memory through `out`. */
 typedef bool ev_plan_printer(const ev_plan *plan, ev_buffer *out, ev_error *error);

@@ -1,5 +1,5 @@
-/* The model's tables and terms, for texts/model.py.in. */
-#include "learn/export/source.h"
+/* The model's tables, and its terms or trees, for texts/model.py.in. */
+#include "learn/export/tree_tables.h"
 
 static void write_string(ev_buffer *out, const char *text) {
     ev_write_text(out, "\"");
@@ -106,6 +106,14 @@ static void write_terms(const ev_source_code *code) {
     ev_print(code, "]\n_SOFTMAX = %w", plan->softmax ? "True" : "False");
 }
 
+static void write_evaluation(const ev_source_code *code) {
+    if (code->plan->trees.forest) {
+        ev_print_tree_tables(code, "trees.py.in");
+    } else {
+        ev_print_around(code, "terms.py.in", (ev_source_part *[]){write_terms});
+    }
+}
+
 static void write_decision(const ev_source_code *code) {
     const ev_decision *decision = &code->plan->decision;
     size_t width = code->plan->width;
@@ -120,8 +128,11 @@ static void write_decision(const ev_source_code *code) {
 }
 
 static bool print(const ev_plan *plan, ev_buffer *out, ev_error *error) {
-    static ev_source_part *const parts[] = {write_names, write_reading, write_lookups, write_terms,
-                                            write_decision};
+    static ev_source_part *const parts[] = {write_names, write_reading, write_lookups,
+                                            write_evaluation, write_decision};
+    if (!ev_check_tree_tables(plan, error)) {
+        return false;
+    }
     ev_print_around(&(ev_source_code){&python, plan, out, NULL}, "model.py.in", parts);
     return ev_buffer_check(out, error);
 }

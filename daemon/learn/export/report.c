@@ -268,9 +268,6 @@ static void write_sections(const report *r, const ev_rule *rule, const usage *us
 bool ev_report_write(const ev_export *export, const ev_markup *markup, ev_buffer *out,
                      ev_error *error) {
     const ev_model *model = export->model;
-    if (!model->method->as_sum) {
-        return EV_FAIL_FIELD(error, "format", "this kind of model has no formulas to write out");
-    }
     report r = {export, &model->signature, model->method->as_sum(model->fitted), markup, out};
     ev_rule rule = {0};
     usage used = {.bare = EV_NEW(bool, model->signature.input_count, error)};

@@ -138,6 +138,10 @@ static void task_close(void *state) {
     free(task);
 }
 
+static const ev_forest *as_forest(const void *model) {
+    return model;
+}
+
 const ev_method ev_forest_method = {
     .fit_open = fit_open,
     .plan = plan,
@@ -153,5 +157,6 @@ const ev_method ev_forest_method = {
     .model_load = ev_forest_load,
     .model_free = ev_forest_free,
     .summarise = ev_forest_summarise,
+    .as_forest = as_forest,
     .predict = ev_forest_predict,
 };
