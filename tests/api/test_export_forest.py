@@ -105,7 +105,7 @@ def test_each_kind_of_split_at_its_edge(daemon, agree, tmp_path):
     cells = [(0.1, "p"), (math.nextafter(0.1, 1), "q"), (7, "rare"), (1e308, "new"), ("", "")]
     rows = [{"unused": "0", "x": str(x), "k": k} for x, k in cells]
     answers = [10000, 1001, 1001, 1011, 1101]
-    assert agree(model, rows) == answers
+    assert agree(model, rows, formats=["python", "onnx"]) == answers
     source = exported(daemon, model, "c")
     assert b'"unused"' not in source
     program = build_c(source, tmp_path, "-fsanitize=address,undefined")
@@ -136,8 +136,8 @@ def test_other_formats_are_refused(daemon, format):
 
 
 def test_onnx_past_its_limit_is_refused(daemon):
-    """Each of 2^20 mixed leaves takes a double for each of 256 classes."""
-    tree = number(256) + bytes([2, 0, 1, 1, 1])
+    """Each of 2^20 leaves that list their shares takes a double for each of 256 classes."""
+    tree = number(256) + bytes([1, 0, 1])
     for _ in range(20):
         tree = split(0, 0, classes=256) + tree + tree
     model = imported(daemon, forest_of([X], [[0]], [tree], [f"c{i}" for i in range(256)]))
