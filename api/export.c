@@ -26,37 +26,6 @@ static json_t *all_points(ev_store *store, const char *model, ev_error *error) {
     return ev_json_if(ok, points);
 }
 
-static size_t import_limit(const ev_api *api) {
-    return ev_min_size(api->settings.max_json_bytes * MODEL_TO_JSON_LIMIT,
-                       api->settings.max_body_bytes);
-}
-
-static bool check_json_size(const ev_api *api, size_t bytes, ev_error *error) {
-    return bytes <= import_limit(api) ||
-           EV_FAIL_FIELD(error, "format",
-                         "as json, this model would take about %zu bytes, and POST /models takes "
-                         "back at most %zu",
-                         bytes, import_limit(api));
-}
-
-/* A file that is kept as a model's copy must not turn out to be useless. */
-static bool write_importable(const ev_api *api, const ev_export *export, ev_buffer *out,
-                             ev_error *error) {
-    bool ok =
-        check_json_size(api, ev_export_json_estimate(export), error) &&
-        ev_export_formats[0].write(export, out, error) && check_json_size(api, out->size, error) &&
-        (ev_json_check_shape(api, ev_buffer_bytes(out), error) ||
-         EV_FAIL_FIELD(error, "format",
-                       "as json, this model would have more values than POST /models takes back"));
-    if (!ok && error->code == EV_ERR_INVALID) {
-        bool by_body = import_limit(api) == api->settings.max_body_bytes;
-        ev_error_hint(error, "%sraise --max-json-bytes%s",
-                      export->scores.size ? "export it with held_out=false, or " : "",
-                      by_body ? " and --max-body-bytes" : "");
-    }
-    return ok;
-}
-
 static bool write_export(const ev_call *call, const ev_stored_model *stored,
                          const ev_export_format *format, ev_buffer *out, ev_error *error) {
     static const char *const answers[] = {"false", "true", NULL};
@@ -83,9 +52,7 @@ static bool write_export(const ev_call *call, const ev_stored_model *stored,
                         .scores = held_out ? stored->scores : (ev_bytes){0},
                         .curves = stored->curves,
                         .smaller = stored->smaller};
-    bool ok =
-        points && (format == ev_export_formats ? write_importable(call->api, &export, out, error)
-                                               : format->write(&export, out, error));
+    bool ok = points && format->write(&export, out, error);
     json_decref(points);
     json_decref(point);
     json_decref(checked);

@@ -35,9 +35,6 @@ extern const ev_export_format ev_export_formats[];
 const ev_export_format *ev_export_format_find(const ev_model *model, const char *name,
                                               ev_error *error);
 
-/* About how many bytes the json form takes, and never more than it does. It writes nothing. */
-size_t ev_export_json_estimate(const ev_export *export);
-
 /* Makes a model of the json form, which need not be trusted: EV_ERR_INVALID or EV_ERR_UNKNOWN_FIELD
  * names the first member at fault. `out` starts as {0}, and is left so on failure. */
 bool ev_import(const json_t *document, ev_published *out, ev_error *error);

@@ -19,6 +19,7 @@ from tables import ENDLESS, bands, to_csv
 
 BOOSTED = {"strategy": "boosted", "max_terms": 12}
 ECOC = {"strategy": "ecoc", "population": 100, "generations": 10}
+FOREST = {"trees": 5, "max_depth": 4}
 POINTS = [
     {"name": "careful", "positive": "high", "cost_fp": 1, "cost_fn": 5},
     {"name": "matrix", "costs": [[0, 4, 1], [4, 0, 1], [1, 1, 0]]},
@@ -95,15 +96,19 @@ def record(daemon: Daemon) -> Json:
         for point in (None, "careful", "matrix"):
             call(f"/models/{model}/predict", {"rows": NEW_ROWS, "operating_point": point})
 
-    job = daemon.train(
-        dataset=dataset, target="amount", task="regression", ignore=["class"], params=BOOSTED
-    )
+    regress = {"dataset": dataset, "target": "amount", "task": "regression", "ignore": ["class"]}
+    job = daemon.train(**regress, params=BOOSTED)
     model = job["result"]["model"]
     call(f"/models/{model}")
     call(f"/models/{model}/predict", {"rows": NEW_ROWS, "explain": True})
     job = daemon.train(kind="predict", model=model, rows=NEW_ROWS)
     call(f"/jobs/{job['id']}/predictions")
     call(f"/datasets/{dataset}")
+
+    for request in (classify, regress):
+        model = daemon.train(**request, learner="forest", params=FOREST)["result"]["model"]
+        call(f"/models/{model}")
+        call(f"/models/{model}/predict", {"rows": NEW_ROWS})
 
     # Curves on a dataset read it again, so they change if a later version reads it differently.
     for saved in saved_tables():

@@ -146,14 +146,11 @@ def test_onnx_past_its_limit_is_refused(daemon):
     daemon.delete(model)
 
 
-def test_json_is_refused_if_it_could_not_come_back(launch):
+def test_json_leaves_a_daemon_that_could_not_take_it_back(launch, daemon):
     small = launch("--max-json-bytes", "4096")
-    large = grow(small, {"trees": 40}, task="regression")
-    refusal = small.get(f"{large}/export").error(422, "invalid_parameter")
-    assert "at most 65536" in refusal["message"]
-    assert "--max-json-bytes" in refusal["hint"]
-    assert exported(small, large, "c")
-    imported(small, exported(small, grow(small, {}, task="regression"), "json"))
+    document = exported(small, grow(small, {"trees": 40}, task="regression"), "json")
+    small.post("/models", document).error(413, "too_large")
+    assert daemon.get(imported(daemon, document)).json()["summary"]["trees"] == 40
 
 
 def test_the_json_form_imports_as_the_same_forest(daemon):

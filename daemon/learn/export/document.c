@@ -2,7 +2,6 @@
 #include "learn/export/document.h"
 
 #include "learn/blob.h"
-#include "learn/forest/model.h"
 #include "learn/smaller.h"
 
 bool ev_document_copy_description(const json_t *from, json_t *to, ev_error *error) {
@@ -76,27 +75,6 @@ static bool add_held_out(const ev_export *export, json_t *document, ev_error *er
                ev_held_out_to_json(model, export->scores, export->curves, error), error) &&
            (export->smaller.size == 0 ||
             add(document, "smaller", smaller_of(model, export->smaller, error), error));
-}
-
-static size_t forest_bytes(const ev_forest *forest) {
-    size_t bytes = 0;
-    for (size_t i = 0; i < forest->signature->input_count; i++) {
-        bytes += forest->cuts[i].count * sizeof(double);
-    }
-    for (size_t i = 0; i < forest->tree_count; i++) {
-        bytes += forest->trees[i].stored_size;
-    }
-    return bytes;
-}
-
-/* Counts what becomes Base64, which is nearly all of a large document. */
-size_t ev_export_json_estimate(const ev_export *export) {
-    const ev_model *model = export->model;
-    size_t bytes = export->scores.size;
-    if (model->method->as_forest) {
-        bytes += forest_bytes(model->method->as_forest(model->fitted));
-    }
-    return bytes / 3 * 4 + (export->scores.size ? export->smaller.size : 0);
 }
 
 bool ev_export_json(const ev_export *export, ev_buffer *out, ev_error *error) {
