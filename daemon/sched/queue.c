@@ -19,7 +19,11 @@ static bool choose_devices(const ev_sched *sched, ev_job *job, const json_t *req
     wanted = wanted ? wanted : "auto";
     if (trains_on_cpu(request)) {
         job->cpu_only = true;
-        return ev_devices_select(sched, "cpu", &job->devices, error);
+        bool ok = ev_devices_select(sched, "cpu", &job->devices, error);
+        if (!ok) {
+            ev_error_hint(error, "this learner trains only on the CPU; add cpu to --devices");
+        }
+        return ok;
     }
     job->cpu_only = strcmp(wanted, "cpu") == 0 || sched->no_gpu.code;
     /* A prediction that leaves the choice to us starts on the CPU, until its size is known. */

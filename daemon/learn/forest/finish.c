@@ -64,11 +64,10 @@ static double score_of(const ev_signature *signature, const ev_out_of_bag *out_o
 }
 
 static void hand_over_rows(ev_forest_fit *fit, ev_fit_result *result) {
-    const ev_examples *all = fit->rows.examples;
     if (fit->held_out && fit->held_out->inputs->rows > 0) {
         result->held_out = fit->held_out;
         result->held_out_source = EV_HELD_OUT_VALIDATION;
-    } else if (!all->groups && !all->order) {
+    } else if (fit->out_of_bag.examples) {
         result->held_out = fit->out_of_bag.examples;
         result->held_out_source = EV_HELD_OUT_OUT_OF_BAG;
         result->candidates[0].held_out_outputs = fit->out_of_bag.outputs;
@@ -88,13 +87,14 @@ bool ev_forest_finish(void *state, ev_fit_result *result, ev_error *error) {
     }
     result->candidate_count = 1;
     result->candidates[0].model = forest;
+    bool scored = ev_out_of_bag_is_fair(&fit->rows);
     size_t *grown_as = EV_NEW(size_t, settings->trees, error);
-    bool ok = grown_as && assemble(fit, forest, grown_as, error) &&
-              (!settings->bootstrap ||
-               ev_predict_out_of_bag(&fit->rows, forest, grown_as, &fit->out_of_bag, error));
+    bool ok =
+        grown_as && assemble(fit, forest, grown_as, error) &&
+        (!scored || ev_predict_out_of_bag(&fit->rows, forest, grown_as, &fit->out_of_bag, error));
     free(grown_as);
     if (ok) {
-        forest->oob_score = settings->bootstrap ? score_of(signature, &fit->out_of_bag) : NAN;
+        forest->oob_score = scored ? score_of(signature, &fit->out_of_bag) : NAN;
         result->candidates[0].nodes = ev_forest_nodes(forest);
         result->stop_reason = forest->tree_count < settings->trees ? "time_limit" : "trees";
         hand_over_rows(fit, result);

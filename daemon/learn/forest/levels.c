@@ -15,13 +15,25 @@ typedef struct level_total {
     size_t rows;
 } level_total;
 
-/* Lists the levels that have enough rows, with their means. */
+static double mean_of_all(const level_total *totals, size_t levels) {
+    level_total all = {0};
+    for (size_t level = 0; level < levels; level++) {
+        all.sum += totals[level].sum;
+        all.weight += totals[level].weight;
+    }
+    return all.weight > 0 ? all.sum / all.weight : 0;
+}
+
+/* Lists the levels with their means. A rare one takes the mean of all, so that its place tells
+ * nothing of its rows, while a tree can still cut it out. One with a single row may be an id. */
 static size_t list_levels(const level_total *totals, size_t levels, ev_keyed_row *listed) {
-    size_t enough = levels > FEW_LEVELS ? ENOUGH_ROWS : 1;
+    bool many = levels > FEW_LEVELS;
+    double neutral = mean_of_all(totals, levels);
     size_t count = 0;
     for (size_t level = 0; level < levels; level++) {
-        if (totals[level].rows >= enough) {
-            double mean = totals[level].sum / totals[level].weight;
+        const level_total *total = &totals[level];
+        if (total->rows > (many ? 1 : 0)) {
+            double mean = many && total->rows < ENOUGH_ROWS ? neutral : total->sum / total->weight;
             listed[count++] = (ev_keyed_row){.key = ev_falling_key(-mean), .row = level};
         }
     }

@@ -20,12 +20,11 @@ static void fit_close(void *state) {
     free(fit);
 }
 
-/* A tree that left a row out has still seen the rest of its group, or the rows after it. */
 static bool choose_rows(ev_forest_fit *fit, ev_error *error) {
     const ev_training *training = fit->rows.training;
     const ev_examples *all = fit->rows.examples = training->examples;
     fit->held_out = training->validation;
-    if (training->validation || (fit->rows.settings.bootstrap && !all->groups && !all->order)) {
+    if (training->validation || ev_out_of_bag_is_fair(&fit->rows)) {
         return true;
     }
     uint8_t *marks = ev_split_hold_out(all, held_out_share, training->seed, error);

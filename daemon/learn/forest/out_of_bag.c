@@ -63,6 +63,10 @@ static size_t keep_voted(const ballot *work) {
     return kept;
 }
 
+bool ev_out_of_bag_is_fair(const ev_forest_rows *rows) {
+    return rows->settings.bootstrap && !rows->examples->groups && !rows->examples->order;
+}
+
 bool ev_predict_out_of_bag(const ev_forest_rows *rows, const ev_forest *forest,
                            const size_t *grown_as, ev_out_of_bag *out, ev_error *error) {
     size_t count = rows->examples->inputs->rows;

@@ -11,6 +11,9 @@ typedef struct ev_out_of_bag {
     double *outputs;
 } ev_out_of_bag;
 
+/* A tree that left a row out has still seen the rest of its group, or the rows after it. */
+bool ev_out_of_bag_is_fair(const ev_forest_rows *rows);
+
 /* `grown_as` has the index by which each of the forest's trees drew its rows. `out` starts zeroed,
  * and what it owns is to be freed even after a failure. */
 bool ev_predict_out_of_bag(const ev_forest_rows *rows, const ev_forest *forest,
