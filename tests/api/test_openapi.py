@@ -102,5 +102,7 @@ def test_requests_and_parameters_are_those_of_the_learners(daemon):
     learners = daemon.get("/learners").json()
     assert_described(SCHEMAS["TrainRequest"], learners["request"]["train"])
     assert_described(SCHEMAS["PredictRequest"], learners["request"]["predict"])
-    (learner,) = learners["items"]
-    assert_described(resolved(SCHEMAS["TrainRequest"]["properties"]["params"]), learner["params"])
+    fields = SCHEMAS["TrainRequest"]["properties"]
+    assert fields["learner"]["enum"] == [*(item["name"] for item in learners["items"]), None]
+    for schema, learner in zip(fields["params"]["anyOf"], learners["items"], strict=True):
+        assert_described(resolved(schema), learner["params"])

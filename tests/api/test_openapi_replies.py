@@ -130,6 +130,22 @@ def regression(client):
     client.get(train(client, flat, task="regression", params=QUICK["boosted"])).json()
 
 
+def forests(client):
+    rows = messy(ROWS)
+    point = {"name": "listed", "positive": "low", "min_tpr": 0.9}
+    amounts = [row | {"class": row["x"] + row["y"]} for row in rows]
+    for table, request in [
+        (amounts, {"task": "regression", "params": {"trees": 3, "bootstrap": False}}),
+        (rows, {"params": {"trees": 5}, "cross_validation": 2, "operating_points": [point]}),
+    ]:
+        model = train(client, table, learner="forest", **request)
+        client.succeed(client.submit(**client.get(model).json()["request"]))
+        client.post(f"{model}/predict", to_csv(table[:5])).json()
+        client.post("/models", client.get(f"{model}/export").json()).json(201)
+    for part in ("roc", "pr", "calibration", "operating-points"):
+        client.get(f"{model}/{part}").json()
+
+
 def cross_validation(client):
     amounts = [row | {"class": row["x"] + row["y"]} for row in ROWS]
     client.get(train(client, cross_validation=2)).json()
@@ -200,6 +216,7 @@ TOURS = [
     events,
     classifiers,
     regression,
+    forests,
     cross_validation,
     operating_points,
     aliases,
