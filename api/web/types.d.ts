@@ -163,6 +163,10 @@ interface Summary {
   fills?: Record<string, number>;
   terms?: { formula: string; weights: number[] }[];
   subproblems?: Subproblem[];
+  trees?: number;
+  leaves?: number;
+  depth?: number;
+  oob_score?: number | null;
   [member: string]: unknown;
 }
 
@@ -276,6 +280,8 @@ interface Picture {
   title: string;
   /** The member of the summary that it draws. A model without that member has no such card. */
   member: string;
+  /** Other members that need no listing beside it. */
+  covers?: string[];
   /** It takes the page's whole width. */
   wide?: boolean;
   /** Gives null if there is nothing worth a card. `signal` aborts when the user leaves. */

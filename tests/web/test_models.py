@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from samples import customers
 from tables import QUICK, bands, from_csv, to_csv
-from visitor import percent
+from visitor import export_formats, percent
 
 TYPESET = """async (text) => {
     const {typeset} = await import("./web/formula/typeset.js");
@@ -175,10 +175,7 @@ def test_a_predict_job_gives_its_rows(user, daemon, churn):
 
 
 def test_every_format_downloads_and_json_imports(user, daemon, churn):
-    operation = daemon.get("/openapi.json").json()["paths"]["/models/{id}/export"]["get"]
-    (formats,) = [
-        one["schema"]["enum"] for one in operation["parameters"] if one["name"] == "format"
-    ]
+    formats = export_formats(daemon)
     user.open(f"models/{churn['id']}?tab=deploy")
     buttons = user.card("Downloads").get_by_role("button").all()
     files = {name: user.download(one.click) for name, one in zip(formats, buttons, strict=True)}

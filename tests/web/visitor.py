@@ -24,6 +24,11 @@ def percent(share):
     return f"{Decimal(100 * share).quantize(Decimal('0.1'), ROUND_HALF_UP)}%"
 
 
+def export_formats(daemon):
+    operation = daemon.get("/openapi.json").json()["paths"]["/models/{id}/export"]["get"]
+    return next(one["schema"]["enum"] for one in operation["parameters"] if one["name"] == "format")
+
+
 class Visitor:
     def __init__(self, page, daemon):
         self.page = page

@@ -16,6 +16,10 @@ import { learningCurves } from "./learning_curves.js";
 import { requestFacts } from "./request.js";
 import { cancelButton, progressView, stateBadge } from "./status.js";
 
+/** @param {string} reason */
+const whyItStopped = (reason) =>
+  (reason === "trees" ? "every tree was grown" : `stopped: ${words(reason)}`);
+
 /** @param {Job} job */
 function outcome({ id, kind, result, stats }) {
   if (!result) {
@@ -35,7 +39,7 @@ function outcome({ id, kind, result, stats }) {
     scoreStats(/** @type {MetricSets} */ (result.metrics)),
     div("row", linkButton(pageOf("models", result.model), "Open the model", "primary"),
       note(dotted(`Fitted in ${duration(stats?.fit_seconds)} on ${stats?.devices?.join(", ")}`,
-        result.stop_reason && `stopped: ${words(result.stop_reason)}`))),
+        result.stop_reason && whyItStopped(result.stop_reason)))),
   ];
 }
 

@@ -36,7 +36,11 @@ export const meanAndSpread = ({ name, write }, { mean, std }) =>
   `${write(mean[name])} ± ${write(std[name])}`;
 
 /** @type {Record<string, string>} */
-const SOURCES = { out_of_fold: "out-of-fold", validation_before_refit: "validation" };
+const SOURCES = {
+  out_of_bag: "out-of-bag",
+  out_of_fold: "out-of-fold",
+  validation_before_refit: "validation",
+};
 
 /** @param {RowsUsed} used */
 export function describeRows({ rows, source, optimistic }) {

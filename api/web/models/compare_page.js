@@ -5,7 +5,7 @@ import { get, path } from "../lib/api.js";
 import { div, h, span, userText } from "../lib/dom.js";
 import { heading, number, percent, shortId } from "../lib/format.js";
 import { describeRows, meanAndSpread, metricsIn } from "../lib/metrics.js";
-import { modelName } from "../lib/names.js";
+import { methodName, modelName } from "../lib/names.js";
 import { sizeChart } from "../pictures/size_curve.js";
 import { DIAGONAL } from "../ui/chart.js";
 import { select } from "../ui/forms.js";
@@ -25,7 +25,8 @@ const sideBySide = (title, models, rows) => rows.length > 0 && card({ title },
   div("compared", table(title, [
     { head: span("unseen", title), cell: (row) => row.label },
     ...models.map((model, index) => ({
-      head: [keyed(modelLink(model), index), div("note", shortId(model.id))],
+      head: [keyed(modelLink(model), index),
+        div("note", `${methodName(model.request)} · ${shortId(model.id)}`)],
       cell: (/** @type {Row} */ row) => row.cells[index],
     })),
   ], rows)));
@@ -58,9 +59,14 @@ function foldRows(models) {
   }));
 }
 
-/** @param {Model[]} models */
+/**
+ * One learner's parameters say nothing beside another's.
+ * @param {Model[]} models
+ */
 function differences(models) {
-  const settings = models.map(({ request }) => settingsOf(request));
+  const isMixed = new Set(models.map(({ learner }) => learner)).size > 1;
+  const settings = models.map(({ request }) =>
+    settingsOf(isMixed ? { ...request, params: {} } : request));
   return [...new Set(settings.flatMap((one) => [...one.keys()]))]
     .map((name) => ({ name, texts: settings.map((one) => one.get(name)) }))
     .filter(({ texts }) => new Set(texts).size > 1);
@@ -100,7 +106,7 @@ async function curvesCard(models, signal) {
   }
   chosen.addEventListener("change", show);
   show();
-  return card({ title: "Curves", about: "On each model's validation rows.", tools: chosen },
+  return card({ title: "Curves", about: "On each model's own held-out rows.", tools: chosen },
     div("columns", roc.element, pr.element));
 }
 
@@ -114,7 +120,10 @@ export async function comparePage({ query, signal }) {
     return [head, empty("No models are chosen")];
   }
   const differing = differences(models);
-  const unfair = differing.map(({ name }) => name).filter((name) => SPLIT.includes(name));
+  // Each learner has its own way to hold rows out, unless the request has one.
+  const leftToLearner = models.some(({ request, metrics }) => !request.validation && !metrics.test);
+  const unfair = differing.map(({ name }) => name)
+    .filter((name) => SPLIT.includes(name) || (name === "learner" && leftToLearner));
   const sizes = sizeChart(models);
   return [
     head,

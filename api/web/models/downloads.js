@@ -1,9 +1,10 @@
-// Downloads of a model, in each format that the daemon's description lists.
+// Downloads of a model, in each format that the daemon's description lists and that suits it.
 
 import { call, get, path, save } from "../lib/api.js";
 import { div, h } from "../lib/dom.js";
 import { button } from "../ui/actions.js";
 import { card } from "../ui/parts.js";
+import { formulasOf } from "./predict.js";
 
 /** @type {Record<string, [title: string, about: string] | undefined>} */
 const FORMATS = {
@@ -15,6 +16,8 @@ const FORMATS = {
   sql: ["SQL", "One SELECT over a table named input"],
   onnx: ["ONNX", "For ONNX Runtime and its like"],
 };
+
+const ONLY_FOR_FORMULAS = ["text", "latex", "c", "python", "sql", "onnx"];
 
 /**
  * @param {AbortSignal} signal
@@ -32,7 +35,9 @@ async function formats(signal) {
  * @param {import("./points.js").SavedPoints} saved
  * @param {AbortSignal} signal
  */
-export async function downloadsCard({ id }, saved, signal) {
+export async function downloadsCard({ id, summary }, saved, signal) {
+  const offered = (await formats(signal))
+    .filter((format) => formulasOf(summary) || !ONLY_FOR_FORMULAS.includes(format));
   const point = saved.chooser();
 
   /** @param {string} format */
@@ -46,7 +51,7 @@ export async function downloadsCard({ id }, saved, signal) {
 
   return card({ title: "Downloads", about: "Code takes your raw columns, with no daemon." },
     point.element,
-    h("ul", { class: "downloads" }, (await formats(signal)).map((format) => {
+    h("ul", { class: "downloads" }, offered.map((format) => {
       const [title, about] = FORMATS[format] ?? [format, ""];
       return h("li", {}, div("", h("strong", {}, title), div("note", about)),
         button("Download", () => download(format), { "aria-label": `Download ${title}` }));

@@ -16,7 +16,7 @@ const MOST_CLASSES = 10;
 const MOST_REASONS = 6;
 
 /** @param {Summary} summary */
-const formulasOf = (summary) => summary.terms ?? summary.subproblems;
+export const formulasOf = (summary) => summary.terms ?? summary.subproblems;
 
 /**
  * @param {Column} column

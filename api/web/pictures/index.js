@@ -5,13 +5,14 @@
 import { div } from "../lib/dom.js";
 import { heading, plain } from "../lib/format.js";
 import { card, disclosure, facts, faultNotice } from "../ui/parts.js";
+import { forest } from "./forest.js";
 import { importances } from "./importances.js";
 import { sizeCurve } from "./size_curve.js";
 import { subproblems } from "./subproblems.js";
 import { terms } from "./terms.js";
 
 /** @type {Picture[]} */
-const PICTURES = [terms, subproblems, sizeCurve, importances];
+const PICTURES = [terms, subproblems, forest, sizeCurve, importances];
 
 const LONGEST_VALUE = 2000;
 
@@ -33,9 +34,10 @@ const cut = (text) => (text.length > LONGEST_VALUE ? `${text.slice(0, LONGEST_VA
  */
 export function pictures(model, signal) {
   const shown = PICTURES.filter(({ member }) => model.summary[member] != null);
-  const rest = disclosure("The rest of the summary", facts(Object.entries(model.summary)
-    .filter(([name]) => !shown.some(({ member }) => member === name))
-    .map(([name, value]) => [heading(name), cut(plain(value))])));
+  const covered = shown.flatMap(({ member, covers = [] }) => [member, ...covers]);
+  const others = Object.entries(model.summary).filter(([name]) => !covered.includes(name));
+  const rest = disclosure("The rest of the summary",
+    facts(others.map(([name, value]) => [heading(name), cut(plain(value))])));
   rest.open = shown.length === 0;
   /** @param {boolean} wide */
   const cards = (wide) => shown.filter((picture) => Boolean(picture.wide) === wide)
@@ -43,5 +45,5 @@ export function pictures(model, signal) {
       const content = drawn(picture, model, signal);
       return content && card({ title: picture.title }, content);
     });
-  return [cards(true), div("columns slot", cards(false)), div("card", rest)];
+  return [cards(true), div("columns slot", cards(false)), others.length > 0 && div("card", rest)];
 }
