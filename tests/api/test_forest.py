@@ -240,6 +240,9 @@ def test_a_forest_too_large_for_memory_is_refused_with_its_estimate(launch):
     error = cramped.wait(cramped.submit(**request))["error"]
     assert error["code"] == "too_large" and "params.trees" in error["hint"]
     assert "10000 such trees needs 1." in error["message"]
+    wide = [{f"c{at}": row * at % 5 for at in range(3000)} | {"class": row % 2} for row in range(4)]
+    error = cramped.wait(cramped.submit(**request_for(cramped, wide, {"trees": 10000})))["error"]
+    assert error["code"] == "too_large" and "10000 such trees" in error["message"]
     assert held_out(grow(cramped))["accuracy"] > 0.7
 
 
@@ -250,7 +253,7 @@ def test_what_needs_formulas_is_refused(daemon, forest):
         (daemon.post(f"{model}/predict", to_csv(ROWS), explain="true"), "explain", "explain"),
         (daemon.post("/jobs", job), "explain", "explain"),
         (daemon.post(f"{model}/smaller", {"max_terms": 3}), "max_terms", "no smaller"),
-        (daemon.get(f"{model}/export", format="text"), "format", "formulas"),
+        (daemon.get(f"{model}/export", format="text"), "format", "formats are json"),
     ]:
         error = reply.error(422, "invalid_parameter")
         assert error["field"] == field and words in error["message"]

@@ -151,7 +151,10 @@ size_t ev_grower_model_bytes(const ev_grower *grower) {
     /* The fit's copy and the model's, and three in Base64 on their way to the file. */
     const size_t copies = 6;
     size_t leaf_bytes = grower->signature->class_count ? 0 : sizeof(ev_leaf_part);
-    return grower->splits * (sizeof(ev_tree_split) + leaf_bytes) + copies * grower->stored.size;
+    /* The task's copy and the fit's. In a wide table they outweigh a small tree. */
+    size_t gain_bytes = 2 * grower->signature->input_count * sizeof *grower->gains;
+    return grower->splits * (sizeof(ev_tree_split) + leaf_bytes) + copies * grower->stored.size +
+           gain_bytes;
 }
 
 void ev_grower_close(ev_grower *grower) {
