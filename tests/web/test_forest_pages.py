@@ -51,6 +51,7 @@ def test_a_forest_is_trained_read_tried_downloaded_and_compared(user, daemon, ch
 
     user.open(f"compare?model={user.item_id()}&model={churn['id']}")
     assert set(user.plotted("ROC curve")) == {"Woods", "Who leaves", ""}
+    assert set(user.plotted("Size and quality")) == {"Who leaves"}
     assert user.rows("Scores")[-1] == ["Scored on", "2,000 out-of-bag rows", "400 validation rows"]
     settings = user.rows("Settings that differ")
     assert ["Learner", "forest", "gp"] in settings and "Trees" not in [row[0] for row in settings]

@@ -17,7 +17,7 @@ const FORMATS = {
   onnx: ["ONNX", "For ONNX Runtime and its like"],
 };
 
-const ONLY_FOR_FORMULAS = ["text", "latex", "c", "python", "sql", "onnx"];
+const ONLY_FOR_FORMULAS = ["text", "latex", "sql"];
 
 /**
  * @param {AbortSignal} signal

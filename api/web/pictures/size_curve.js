@@ -20,12 +20,12 @@ export function sizeChart(models) {
     curves.map((sizes, colour) => ({
       colour,
       label: modelName(models[colour]),
-      look: "dotted",
+      look: /** @type {const} */ ("dotted"),
       points: sizes.flatMap((size) => {
         const y = size[metric.name];
         return y == null ? [] : { x: size.terms, y };
       }),
-    }))).element;
+    })).filter(({ points }) => points.length > 0)).element;
 }
 
 /** @param {Model} model */
