@@ -60,15 +60,6 @@ static bool find_column(reader *in, ev_cell key, size_t *column, ev_error *error
     return found != EV_NO_NAME || ev_names_add(names, key, error);
 }
 
-static bool is_wanted(const ev_read_options *options, const char *name) {
-    for (size_t i = 0; i < options->wanted_count; i++) {
-        if (strcmp(options->wanted[i].field->name, name) == 0) {
-            return true;
-        }
-    }
-    return !options->wanted;
-}
-
 static bool read_value(reader *in, size_t column, size_t depth, ev_error *error) {
     const char *name = in->records.rows.names.items[column];
     size_t row = in->records.count + 1;
@@ -76,7 +67,7 @@ static bool read_value(reader *in, size_t column, size_t depth, ev_error *error)
     bool nested = first == '[' || first == '{';
     if (ev_records_has(&in->records, column)) {
         ev_error_set(error, EV_ERR_MALFORMED, "row %zu has a duplicate key, \"%s\"", row, name);
-    } else if (nested && is_wanted(in->options, name)) {
+    } else if (nested && (!in->options->wanted || ev_is_wanted(in->options, ev_cell_of(name)))) {
         ev_error_set(error, EV_ERR_BAD_TABLE, "row %zu of column \"%s\" is a list or an object",
                      row, name);
         ev_error_hint(error, "a cell is a number, a string, a boolean or null; flatten the rows "
