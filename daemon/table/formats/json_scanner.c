@@ -1,8 +1,7 @@
 #include "json_scanner.h"
 
 #include "records.h"
-
-#include <string.h>
+#include "table/cursor.h"
 
 char ev_json_peek(ev_json_scanner *scanner) {
     for (; scanner->at < scanner->text->end; scanner->at++) {
@@ -72,10 +71,7 @@ static bool take_string(ev_json_scanner *scanner, ev_cell *cell, ev_error *error
 }
 
 static const char *after_digits(const char *at, const char *end) {
-    while (at < end && *at >= '0' && *at <= '9') {
-        at++;
-    }
-    return at;
+    return at + ev_digits_ahead((ev_cursor){at, end});
 }
 
 /* The end of the longest number that starts here, or `start`. */
@@ -112,10 +108,10 @@ bool ev_json_take_cell(ev_json_scanner *scanner, ev_cell *cell, ev_error *error)
         *cell = whole ? *cell : ev_respell_real(*cell, &scanner->room);
         return true;
     }
+    ev_cursor rest = {start, scanner->text->end};
     for (size_t i = 0; i < EV_COUNT_OF(words); i++) {
-        size_t size = strlen(words[i][0]);
-        if ((size_t)(scanner->text->end - start) >= size && memcmp(start, words[i][0], size) == 0) {
-            scanner->at += size;
+        if (ev_take(&rest, words[i][0])) {
+            scanner->at = rest.at;
             *cell = ev_cell_of(words[i][1]);
             cell->literal = cell->size > 0;
             return true;
