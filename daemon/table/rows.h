@@ -58,6 +58,11 @@ ev_table *ev_rows_to_table(const ev_rows *rows, const ev_read_options *options, 
 /* The other formats are in formats/formats.h. */
 ev_table *ev_read_delimited(const ev_text *text, const ev_read_options *options, ev_error *error);
 
+/* Adds a fact to the report of how the table is written, if one is wanted and `value` is not NULL.
+ */
+bool ev_report_dialect(const ev_read_options *options, const char *name, const char *value,
+                       ev_error *error);
+
 static inline const char *ev_override_text(const ev_read_options *options, const char *name) {
     return json_string_value(json_object_get(options->overrides, name));
 }

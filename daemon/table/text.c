@@ -236,9 +236,7 @@ bool ev_text_decode(ev_bytes bytes, const ev_read_options *options, ev_text *tex
             return false;
         }
     }
-    return !options->dialect ||
-           ev_json_set(options->dialect, "encoding",
-                       json_string(encoding ? encoding : utf8_mark.name), error);
+    return ev_report_dialect(options, "encoding", encoding ? encoding : utf8_mark.name, error);
 }
 
 size_t ev_text_line(const ev_text *text, const char *position) {

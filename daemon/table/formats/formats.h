@@ -19,9 +19,4 @@ ev_table *ev_read_libsvm(const ev_text *text, const ev_read_options *options, ev
 bool ev_archive_is_workbook(const ev_archive *archive);
 ev_table *ev_read_workbook(ev_archive *archive, const ev_read_options *options, ev_error *error);
 
-/* Adds a fact to the report of how the table is written, if one is wanted and `value` is not NULL.
- */
-bool ev_report_dialect(const ev_read_options *options, const char *name, const char *value,
-                       ev_error *error);
-
 #endif
