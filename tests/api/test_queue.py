@@ -86,7 +86,7 @@ def test_a_key_still_gives_its_job_when_the_table_and_the_model_are_gone(launch)
 
 
 def test_what_a_cancelled_job_is_still_using_can_be_deleted(launch_faulty):
-    daemon = launch_faulty("--devices", "cuda:0", pretend_gpu=True)
+    daemon = launch_faulty("--devices", "cuda:0", "--log-format", "text", pretend_gpu=True)
     daemon.order("1.once", "hold")
     job = submit(daemon, BRIEF["ova"])
     daemon.await_log("meets hold")

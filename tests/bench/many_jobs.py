@@ -131,7 +131,10 @@ def main() -> None:
         (through_a_short_queue, ()),
         (through_a_long_queue, ("--max-running-jobs", "1", "--workers", "1")),
     ):
-        with tempfile.TemporaryDirectory() as folder, Daemon(folder, *flags) as daemon:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Daemon(folder, "--log-format", "text", *flags) as daemon,
+        ):
             dataset = daemon.upload(make_table(1, 100))
             run(daemon, {"dataset": dataset, "target": "class", "params": SMALL}, batch)
             assert " error: " not in daemon.log() and " warning: " not in daemon.log()
