@@ -2,10 +2,9 @@
 
 import datetime
 import gzip
-import json
-import sqlite3
 
 import pytest
+from interrupted import sql
 from tables import QUICK, bands, to_csv
 
 FIRST_DAY = datetime.date(2023, 12, 1)
@@ -142,12 +141,7 @@ def test_a_job_reads_a_dataset_by_its_record(launch):
     dataset = daemon.upload(to_csv(bands(60, seed=603)))
     job = daemon.train(dataset=dataset, target="class", params=QUICK["ova"])
     daemon.stop()
-    with sqlite3.connect(next(daemon.data_dir.glob("*.db"))) as database:
-        (text,) = database.execute("SELECT record FROM datasets").fetchone()
-        record = json.loads(text)
-        record["dialect"]["skip_last"] = 10
-        database.execute("UPDATE datasets SET record = ?", [json.dumps(record)])
-    database.close()
+    sql(daemon, "UPDATE datasets SET record = json_set(record, '$.dialect.skip_last', 10)")
     daemon.start()
     done = daemon.succeed(
         daemon.submit(kind="predict", model=job["result"]["model"], dataset=dataset)
