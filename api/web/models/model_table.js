@@ -1,6 +1,6 @@
 // Models, a row each.
 
-import { div, h } from "../lib/dom.js";
+import { div, h, userText } from "../lib/dom.js";
 import { moment } from "../lib/format.js";
 import { headline } from "../lib/metrics.js";
 import { methodName, modelName } from "../lib/names.js";
@@ -30,7 +30,7 @@ export const modelTable = (models, first = []) => (models.length === 0
   : table("Models", [
     ...first,
     { head: "Model", cell: (model) => [modelLink(model), div("note", methodName(model.request))] },
-    { head: "Predicts", kind: "minor", cell: ({ target }) => h("bdi", {}, target) },
+    { head: "Predicts", kind: "minor", cell: ({ target }) => userText(target) },
     { head: "Score", kind: "figure", cell: score },
     { head: "Made", kind: "figure minor", cell: (model) => moment(model.created_at) },
   ], models));

@@ -1,7 +1,7 @@
 // A model's saved operating points, which several parts of its page offer.
 
 import { call, getAll, path, post } from "../lib/api.js";
-import { div, fill, h, userText } from "../lib/dom.js";
+import { div, fill, h, span, userText } from "../lib/dom.js";
 import { number, percent } from "../lib/format.js";
 import { deleteButton } from "../ui/actions.js";
 import { field } from "../ui/forms.js";
@@ -62,7 +62,7 @@ export async function savedPoints({ id, task }, signal) {
         { head: "Threshold", kind: "figure", cell: ({ threshold }) => thresholdText(threshold) },
         { head: "Recall", kind: "figure minor", cell: ({ tpr }) => percent(tpr) },
         { head: "False alarms", kind: "figure minor", cell: ({ fpr }) => percent(fpr) },
-        { head: h("span", { class: "unseen" }, "Actions"), kind: "figure", cell: remover },
+        { head: span("unseen", "Actions"), kind: "figure", cell: remover },
       ], points)));
       return place;
     },
