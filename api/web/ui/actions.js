@@ -75,11 +75,11 @@ export function button(label, act, attributes = {}) {
  * @param {string} consequence
  * @param {() => Promise<unknown>} remove
  */
-export function deleteButton(what, consequence, remove, classes = "quiet") {
+export function deleteButton(what, consequence, remove) {
   return button("Delete", async () => {
     if (await ask(`Delete ${what}?`, `${consequence} This cannot be undone.`, "Delete")) {
       await remove();
       toast(`Deleted ${what}.`);
     }
-  }, { class: classes, "aria-label": `Delete ${what}`, ...needsFullToken() });
+  }, { class: "quiet", "aria-label": `Delete ${what}`, ...needsFullToken() });
 }
