@@ -154,6 +154,10 @@ json_t *ev_request_from_form(const json_t *form, ev_error *error) {
     return ev_json_if(ok, typed);
 }
 
+bool ev_is_gpu_name(const char *wanted) {
+    return strncmp(wanted, "cuda", strlen("cuda")) == 0;
+}
+
 static bool check_device(const char *device, ev_error *error) {
     static const char *const names[] = {"auto", "cpu", "cuda", "all"};
     for (size_t i = 0; i < EV_COUNT_OF(names); i++) {
@@ -180,7 +184,7 @@ static bool check_training_fields(json_t *request, ev_error *error) {
         return false;
     }
     const char *device = ev_member_text(request, "device");
-    if (learner->cpu_only && strncmp(device, "cuda", strlen("cuda")) == 0) {
+    if (learner->cpu_only && ev_is_gpu_name(device)) {
         (void)EV_FAIL_FIELD(error, "device", "the learner \"%s\" trains on the CPU, not on %s",
                             learner->name, device);
         ev_error_hint(error, "leave device out");

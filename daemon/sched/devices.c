@@ -180,10 +180,6 @@ bool ev_devices_select(const ev_sched *sched, const char *wanted, ev_device_set 
     return false;
 }
 
-bool ev_is_gpu_name(const char *wanted) {
-    return strncmp(wanted, "cuda", strlen("cuda")) == 0;
-}
-
 bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes) {
     /* The rest is for the streams' scratch memory and the driver. */
     uint64_t capacity = device->memory_bytes / 10 * 9;

@@ -204,8 +204,6 @@ bool ev_devices_open(ev_sched *sched, ev_error *error);
 void ev_devices_close(ev_sched *sched);
 bool ev_devices_select(const ev_sched *sched, const char *wanted, ev_device_set *set,
                        ev_error *error);
-/* Whether a request's `device` is cuda or cuda:N. */
-bool ev_is_gpu_name(const char *wanted);
 /* Whether a stage that keeps `bytes` on a device fits there beside `reserved`. */
 bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes);
 uint64_t ev_hardware_bit(const ev_device *device);

@@ -30,6 +30,9 @@ json_t *ev_learners_describe(ev_error *error);
 /* EV_ERR_INVALID, with the nearest name, if there is none. */
 const ev_learner *ev_learner_find(const char *name, ev_error *error);
 
+/* Whether a request's `device` is cuda or cuda:N. */
+bool ev_is_gpu_name(const char *wanted);
+
 /* Of a request of either kind. */
 bool ev_request_has_field(const char *name);
 
