@@ -28,6 +28,14 @@ static void shuffle_within_classes(const ev_search_rows *rows, uint64_t seed) {
     }
 }
 
+static void *open_copy(const void *matrix, ev_stream *stream, ev_error *error) {
+    return ev_gp_kernels_for(stream->device)->rows_open(stream, matrix, error);
+}
+
+static void close_copy(void *copy, const ev_device *device) {
+    ev_gp_kernels_for(device)->rows_close(copy);
+}
+
 ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_examples *examples,
                                       size_t class_count, const size_t *picks, size_t count,
                                       uint64_t seed, ev_error *error) {
@@ -35,11 +43,7 @@ ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_exam
     if (!rows) {
         return NULL;
     }
-    if (uv_mutex_init(&rows->lock) != 0) {
-        free(rows);
-        (void)EV_OUT_OF_MEMORY(error);
-        return NULL;
-    }
+    rows->copies = EV_RESIDENT(open_copy, close_copy, &rows->matrix);
     count = picks ? count : examples->inputs->rows;
     class_count = ev_max_size(class_count, 1);
     size_t *starts = EV_NEW(size_t, class_count + 1, error);
@@ -61,20 +65,7 @@ ev_search_rows *ev_search_rows_create(const ev_features *features, const ev_exam
 }
 
 const ev_gp_rows *ev_search_rows_on(ev_search_rows *rows, ev_stream *stream, ev_error *error) {
-    uv_mutex_lock(&rows->lock);
-    size_t slot = 0;
-    while (slot + 1 < EV_MAX_DEVICES && rows->copies[slot].device &&
-           rows->copies[slot].device != stream->device) {
-        slot++;
-    }
-    if (!rows->copies[slot].rows) {
-        rows->copies[slot].device = stream->device;
-        rows->copies[slot].rows =
-            ev_gp_kernels_for(stream->device)->rows_open(stream, &rows->matrix, error);
-    }
-    const ev_gp_rows *copy = rows->copies[slot].rows;
-    uv_mutex_unlock(&rows->lock);
-    return copy;
+    return ev_resident_on(&rows->copies, stream, error);
 }
 
 uint64_t ev_search_rows_bytes(const ev_search_rows *rows) {
@@ -85,10 +76,7 @@ void ev_search_rows_free(ev_search_rows *rows) {
     if (!rows) {
         return;
     }
-    for (size_t slot = 0; slot < EV_MAX_DEVICES && rows->copies[slot].device; slot++) {
-        ev_gp_kernels_for(rows->copies[slot].device)->rows_close(rows->copies[slot].rows);
-    }
-    uv_mutex_destroy(&rows->lock);
+    ev_resident_clear(&rows->copies);
     free((void *)rows->matrix.values);
     free((void *)rows->matrix.class_starts);
     free(rows->source_rows);

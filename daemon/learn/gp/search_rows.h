@@ -4,17 +4,12 @@
 
 #include "evolvd/gp_kernels.h"
 #include "learn/gp/features.h"
-
-#include <uv.h>
+#include "learn/resident.h"
 
 typedef struct ev_search_rows {
     ev_feature_matrix matrix;
     size_t *source_rows; /* for each row of the matrix, its row in the examples */
-    uv_mutex_t lock;
-    struct {
-        const ev_device *device;
-        ev_gp_rows *rows;
-    } copies[EV_MAX_DEVICES];
+    ev_resident copies;
 } ev_search_rows;
 
 /* `picks` lists `count` rows of the examples, perhaps some twice; NULL takes each row once. A
