@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(evolvd VERSION 0.2.0 LANGUAGES C CXX)
+project(evolvd VERSION 0.3.0 LANGUAGES C CXX)
 
 option(EVOLVD_CUDA "Build the CUDA kernels if nvcc is found" ON)
 option(EVOLVD_TESTS "Build the tests and benchmarks" ON)
