@@ -13,6 +13,7 @@
 #include "evolvd/examples.h"
 #include "evolvd/formula_sum.h"
 #include "evolvd/learning_curve.h"
+#include "evolvd/team.h"
 
 typedef enum ev_param_type {
     EV_PARAM_INTEGER,
@@ -74,14 +75,16 @@ typedef struct ev_stage {
     double fraction_end;   /* ... and after it; estimates */
     uint64_t device_bytes; /* what the fit keeps on each device that runs its tasks */
     bool in_turn; /* an unfinished task is of no use, so a time limit is not spread over many */
+    bool sharded; /* each task shares its rows among all the job's devices; see learn/shards.h */
 } ev_stage;
 
 typedef struct ev_step {
-    ev_stream *stream; /* a task's steps may come on different streams, of one device */
-    double seconds;    /* return about this soon, but make some progress even if it is 0 */
-    bool hurry;        /* the time limit has passed: end as soon as there is any result */
-    double fraction;   /* out: of this task */
-    bool done;         /* out */
+    ev_stream *stream;   /* a task's steps may come on different streams, of one device */
+    const ev_team *team; /* in a sharded stage, unless `stream`'s device is the job's only one */
+    double seconds;      /* return about this soon, but make some progress even if it is 0 */
+    bool hurry;          /* the time limit has passed: end as soon as there is any result */
+    double fraction;     /* out: of this task */
+    bool done;           /* out */
 } ev_step;
 
 /* Where the rows that measure a model came from. */
