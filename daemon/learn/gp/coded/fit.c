@@ -114,14 +114,14 @@ static ev_stage plan(const void *state) {
     if (broods_of(f) > 0) {
         double each = shared_share / (double)f->problem.settings.generations;
         double start = each * (double)ev_shared_generations(f->shared);
-        return (ev_stage){broods_of(f), start, start + each, bytes, false};
+        return (ev_stage){broods_of(f), start, start + each, .device_bytes = bytes};
     }
     if (!members_of(f)) {
         return (ev_stage){f->problem.code.members, f->shared ? shared_share : 0, search_share,
-                          bytes, false};
+                          .device_bytes = bytes};
     }
-    return models_of(f) ? (ev_stage){0, 1, 1, 0, false}
-                        : (ev_stage){f->model_count, search_share, 1, 0, false};
+    return models_of(f) ? (ev_stage){.fraction_start = 1, .fraction_end = 1}
+                        : (ev_stage){f->model_count, search_share, .fraction_end = 1};
 }
 
 /* A shared search scores each program in every member. */
