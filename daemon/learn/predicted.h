@@ -14,6 +14,7 @@ struct ev_prediction {
     ev_rule rule;
     double *outputs;
     size_t rows_done;
+    void *kept_on_gpu;
     json_t *result;
 };
 

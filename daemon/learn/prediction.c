@@ -160,25 +160,55 @@ static bool score(ev_prediction *prediction, ev_error *error) {
 }
 
 bool ev_prediction_can_use_gpu(const ev_prediction *prediction) {
-    return prediction->model->method->as_sum != NULL;
+    const ev_method *method = prediction->model->method;
+    return method->gpu_predictor || method->as_sum;
 }
 
-bool ev_prediction_gains_from_gpu(const ev_prediction *prediction) {
-    if (!ev_prediction_can_use_gpu(prediction)) {
-        return false;
-    }
-    ev_formula_sum sum = prediction->model->method->as_sum(prediction->model->fitted);
+static bool sum_pays_on_gpu(ev_formula_sum sum, size_t rows) {
     double nodes = 0;
     for (size_t index = 0; index < sum.count; index++) {
         nodes += (double)sum.formulas[index].length;
     }
-    return nodes * (double)prediction->rows.examples->inputs->rows >= least_gpu_evaluations;
+    return nodes * (double)rows >= least_gpu_evaluations;
+}
+
+bool ev_prediction_gains_from_gpu(const ev_prediction *prediction) {
+    const ev_model *model = prediction->model;
+    size_t rows = prediction->rows.examples->inputs->rows;
+    if (model->method->gpu_predictor) {
+        return model->method->gpu_predictor->pays(model->fitted, rows);
+    }
+    return model->method->as_sum && sum_pays_on_gpu(model->method->as_sum(model->fitted), rows);
+}
+
+static void release_gpu(ev_prediction *prediction) {
+    if (prediction->kept_on_gpu) {
+        prediction->model->method->gpu_predictor->release(prediction->kept_on_gpu);
+        prediction->kept_on_gpu = NULL;
+    }
+}
+
+static bool advance_on_gpu(ev_prediction *prediction, ev_stream *stream, ev_error *error) {
+    const ev_model *model = prediction->model;
+    ev_gpu_prediction work = {prediction->rows.examples->inputs, prediction->outputs, stream,
+                              prediction->rows_done, prediction->kept_on_gpu};
+    bool ok = work.rows_done == work.table->rows ||
+              model->method->gpu_predictor->advance(model->fitted, &work, error);
+    prediction->rows_done = work.rows_done;
+    prediction->kept_on_gpu = work.kept;
+    if (!ok || work.rows_done == work.table->rows) {
+        release_gpu(prediction);
+    }
+    return ok;
 }
 
 static bool predict_batch(ev_prediction *prediction, ev_stream *stream, ev_error *error) {
     const ev_model *model = prediction->model;
     const ev_table *table = prediction->rows.examples->inputs;
     bool on_gpu = stream && stream->cuda && ev_prediction_can_use_gpu(prediction);
+    if (on_gpu && model->method->gpu_predictor) {
+        return advance_on_gpu(prediction, stream, error);
+    }
     size_t batch = on_gpu ? GPU_BATCH_ROWS : 2 * ev_parallel_threads() * EV_PREDICT_BLOCK_ROWS;
     size_t first = prediction->rows_done;
     size_t count = ev_min_size(batch, table->rows - first);
@@ -212,6 +242,7 @@ void ev_prediction_free(ev_prediction *prediction) {
     if (!prediction) {
         return;
     }
+    release_gpu(prediction);
     ev_labelled_free(&prediction->rows);
     ev_rule_free(&prediction->rule);
     json_decref(prediction->result);

@@ -115,6 +115,25 @@ typedef struct ev_fit_result {
     json_t *cross_validation; /* learners leave it NULL */
 } ev_fit_result;
 
+/* A table on its way through a GPU. */
+typedef struct ev_gpu_prediction {
+    const ev_table *table;
+    double *outputs;   /* for all of its rows; they start as zeros */
+    ev_stream *stream; /* each call may bring another, of the same device */
+    size_t rows_done;  /* the rows before this one have their outputs */
+    void *kept;        /* the predictor's own, such as the model's copy there; it starts as NULL */
+} ev_gpu_prediction;
+
+/* Gives what a method's `predict` does, up to rounding. */
+typedef struct ev_gpu_predictor {
+    /* Whether a GPU would be done sooner than the CPU, with the model's upload counted. */
+    bool (*pays)(const void *model, size_t rows);
+    /* Works for 100 ms or less, which need not finish a row. It is called until all are done. */
+    bool (*advance)(const void *model, ev_gpu_prediction *prediction, ev_error *error);
+    /* Frees `kept`, unless that is NULL, on any thread and after a failure too. */
+    void (*release)(void *kept);
+} ev_gpu_predictor;
+
 /* One way to fit and to use a model. */
 typedef struct ev_method {
     /* `saved` is empty, or what `fit_save` wrote for the same training. EV_ERR_DAMAGED, here or
@@ -147,7 +166,11 @@ typedef struct ev_method {
     bool (*predict)(const void *model, const ev_table *table, size_t first, size_t count,
                     double *outputs, ev_error *error);
 
-    /* Optional: the model as a sum that gives what `predict` does, so that a GPU can predict. */
+    /* Optional: how a job predicts on a GPU. */
+    const ev_gpu_predictor *gpu_predictor;
+
+    /* Optional: the model as a sum that gives what `predict` does. A GPU then needs no predictor.
+     */
     ev_formula_sum (*as_sum)(const void *model);
 
     /* Optional: describes what `predict` does, so that the model can be exported as code. */
