@@ -10,10 +10,20 @@
 enum { TASKS_TAKING_TURNS = 64 };
 
 bool ev_stage_has_room(const ev_sched *sched, const ev_job *job, size_t device) {
-    const ev_device_state *state = &sched->devices[device];
+    ev_device_set used = ev_devices_of_task(job, device);
     /* A job that holds memory is not made to wait for more: two such jobs would wait for ever. */
-    uint64_t others = job->reserved[device] ? 0 : state->reserved;
-    return ev_device_has_room(&state->device, others, job->round.plan.device_bytes);
+    bool holds = false;
+    for (size_t i = 0; i < sched->device_count; i++) {
+        holds |= (used & ev_device_bit(i)) && job->reserved[i];
+    }
+    bool room = true;
+    for (size_t i = 0; i < sched->device_count; i++) {
+        const ev_device_state *state = &sched->devices[i];
+        room &= !(used & ev_device_bit(i)) ||
+                ev_device_has_room(&state->device, holds ? 0 : state->reserved,
+                                   job->round.plan.device_bytes);
+    }
+    return room;
 }
 
 static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t device) {
@@ -49,7 +59,7 @@ static ev_action action_for(const ev_sched *sched, ev_job *job, size_t device, d
     if (job->round.done_count == job->round.plan.task_count) {
         return job->busy ? none : (ev_action){EV_ACTION_ADVANCE, job, NULL};
     }
-    ev_task *task = next_task(sched, job, device);
+    ev_task *task = ev_may_step_on(job, device) ? next_task(sched, job, device) : NULL;
     return task ? (ev_action){EV_ACTION_STEP, job, task} : none;
 }
 

@@ -94,9 +94,9 @@ static bool add_device(ev_sched *sched, const ev_device *device, size_t sharers,
     for (size_t made = 0; made < state->workers; made++) {
         workers[made] = (ev_worker){
             .request.data = &workers[made], .sched = sched, .device = sched->device_count};
-        if (!ev_stream_open(&state->device, &workers[made].stream, error)) {
+        if (!ev_stream_open(&state->device, &workers[made].streams[sched->device_count], error)) {
             while (made > 0) {
-                ev_stream_close(&workers[--made].stream);
+                ev_stream_close(&workers[--made].streams[sched->device_count]);
             }
             return EV_FAIL(error, error->code, "%s cannot be used: %s", device->name,
                            error->message);
@@ -145,7 +145,9 @@ bool ev_devices_open(ev_sched *sched, ev_error *error) {
 
 void ev_devices_close(ev_sched *sched) {
     for (size_t i = 0; i < sched->worker_count; i++) {
-        ev_stream_close(&sched->workers[i].stream);
+        for (size_t device = 0; device < sched->device_count; device++) {
+            ev_stream_close(&sched->workers[i].streams[device]);
+        }
     }
     free(sched->workers);
     for (size_t i = 0; i < sched->device_count; i++) {

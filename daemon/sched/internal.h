@@ -154,7 +154,7 @@ typedef struct ev_worker {
     uv_work_t request;
     ev_sched *sched;
     size_t device;
-    ev_stream stream;
+    ev_stream streams[EV_MAX_DEVICES]; /* by device; those on others are opened when needed */
 } ev_worker;
 
 typedef struct ev_device_state {
@@ -253,6 +253,16 @@ size_t ev_waiting_count(const ev_waiting *waiting);
 ev_job *ev_waiting_find(const ev_waiting *waiting, const char *id, size_t *position);
 /* The first job that may use any of `devices`. */
 ev_job *ev_waiting_first(const ev_waiting *waiting, ev_device_set devices, bool untried);
+
+/* team.c */
+
+/* The devices that a task uses if a worker of `device` steps it. */
+ev_device_set ev_devices_of_task(const ev_job *job, size_t device);
+bool ev_may_step_on(const ev_job *job, size_t device);
+/* Without the lock. `streams` has room for every device. */
+bool ev_team_gather(ev_worker *worker, ev_device_set devices, ev_stream *streams, ev_team *team,
+                    ev_error *error);
+bool ev_team_is_lost(const ev_team *team);
 
 /* faults.c */
 

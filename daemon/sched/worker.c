@@ -25,15 +25,15 @@ static void give_up(ev_job *job, const ev_error *error) {
 
 static bool stage_fits(const ev_sched *sched, const ev_job *job, ev_error *error) {
     uint64_t bytes = job->round.plan.device_bytes;
+    ev_device_set roomy = 0;
     for (size_t i = 0; i < sched->device_count; i++) {
-        if ((job->devices & ev_device_bit(i)) &&
-            ev_device_has_room(&sched->devices[i].device, 0, bytes)) {
-            return true;
-        }
+        roomy |= ev_device_has_room(&sched->devices[i].device, 0, bytes) ? ev_device_bit(i) : 0;
     }
-    return EV_FAIL(error, EV_ERR_NO_MEMORY,
-                   "the job needs %" PRIu64 " MiB on a device, and none of its devices has that",
-                   bytes >> 20U);
+    roomy &= job->devices;
+    return (job->round.plan.sharded ? roomy == job->devices : roomy != 0) ||
+           EV_FAIL(error, EV_ERR_NO_MEMORY, "the job needs %" PRIu64 " MiB on %s", bytes >> 20U,
+                   roomy ? "each of its devices, and one lacks that"
+                         : "a device, and none of its devices has that");
 }
 
 /* Ends a worker's time alone with a job that has a new stage, unless `ok` is false. */
@@ -118,6 +118,14 @@ static void reserve(ev_sched *sched, ev_job *job, size_t device, uint64_t bytes)
     job->reserved[device] = bytes;
 }
 
+static void occupy(ev_sched *sched, ev_job *job, size_t device) {
+    job->used_gpu |= sched->devices[device].device.kind == EV_DEVICE_CUDA;
+    job->history.hardware |= ev_hardware_bit(&sched->devices[device].device);
+    if (job->round.plan.device_bytes > job->reserved[device]) {
+        reserve(sched, job, device, job->round.plan.device_bytes);
+    }
+}
+
 static void claim_task(ev_sched *sched, ev_job *job, ev_task *task, size_t device) {
     ev_round *round = &job->round;
     if (task->running) {
@@ -132,10 +140,10 @@ static void claim_task(ev_sched *sched, ev_job *job, ev_task *task, size_t devic
     round->open_count++;
     round->next_unopened++;
     ev_round_skip_done(round);
-    job->used_gpu |= sched->devices[device].device.kind == EV_DEVICE_CUDA;
-    job->history.hardware |= ev_hardware_bit(&sched->devices[device].device);
-    if (round->plan.device_bytes > job->reserved[device]) {
-        reserve(sched, job, device, round->plan.device_bytes);
+    for (size_t i = 0; i < sched->device_count; i++) {
+        if (ev_devices_of_task(job, device) & ev_device_bit(i)) {
+            occupy(sched, job, i);
+        }
     }
 }
 
@@ -185,15 +193,22 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     ev_error error;
     ev_buffer state = {0};
     double seconds_left = seconds_allowed(job);
-    ev_step step = {.stream = &worker->stream,
+    ev_device_set devices = ev_devices_of_task(job, worker->device);
+    ev_stream streams[EV_MAX_DEVICES];
+    ev_team team;
+    ev_step step = {.stream = &worker->streams[worker->device],
+                    .team = &team,
                     .seconds = seconds_left > 0 ? fmin(step_seconds, seconds_left) : step_seconds,
                     .hurry = seconds_left <= 0};
     job->history.hurried |= step.hurry;
     pthread_mutex_unlock(&worker->sched->lock);
-    bool ok = take_step(job, task, &step, &state, &error);
-    bool lost = !ok && ev_stream_is_lost(&worker->stream);
+    bool ok = ev_team_gather(worker, devices, streams, &team, &error) &&
+              take_step(job, task, &step, &state, &error);
+    bool lost = !ok && ev_team_is_lost(&team);
     pthread_mutex_lock(&worker->sched->lock);
-    worker->sched->devices[worker->device].steps++;
+    for (size_t i = 0; i < worker->sched->device_count; i++) {
+        worker->sched->devices[i].steps += (devices & ev_device_bit(i)) != 0;
+    }
     if (ok) {
         record_step(job, task, &step, state);
         ev_progress_update(worker->sched, job);

@@ -80,7 +80,7 @@ typedef struct ev_stage {
 
 typedef struct ev_step {
     ev_stream *stream;   /* a task's steps may come on different streams, of one device */
-    const ev_team *team; /* in a sharded stage, unless `stream`'s device is the job's only one */
+    const ev_team *team; /* `stream` alone, unless the stage is sharded; NULL means that too */
     double seconds;      /* return about this soon, but make some progress even if it is 0 */
     bool hurry;          /* the time limit has passed: end as soon as there is any result */
     double fraction;     /* out: of this task */

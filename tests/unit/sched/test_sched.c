@@ -12,7 +12,10 @@ enum { WORKERS = 4 };
 
 static atomic_long open_tasks, most_open_tasks, fits_on_device, most_fits_on_device, absorbed;
 
+static atomic_long streams_seen;
+
 static ev_device cpu;
+static const char *devices = "cpu";
 
 typedef struct counting_fit {
     const json_t *params;
@@ -48,7 +51,8 @@ static void *fit_open(const ev_training *training, ev_bytes saved, ev_error *err
 static ev_stage plan(const void *opaque) {
     const counting_fit *fit = opaque;
     return (ev_stage){.task_count = fit->stage < param(fit, "stages") ? param(fit, "tasks") : 0,
-                      .device_bytes = cpu.memory_bytes / 100 * param(fit, "memory_percent")};
+                      .device_bytes = cpu.memory_bytes / 100 * param(fit, "memory_percent"),
+                      .sharded = param(fit, "sharded") > 0};
 }
 
 static uint64_t result_of(const counting_fit *fit, size_t index) {
@@ -97,6 +101,10 @@ static bool task_step(void *opaque, ev_step *step, ev_error *error) {
     if (param(task->fit, "sleep_ms")) {
         uv_sleep((unsigned)param(task->fit, "sleep_ms"));
     }
+    for (size_t i = 0; i < step->team->stream_count; i++) {
+        streams_seen += i == 0 ? step->team->streams[0].device == step->stream->device
+                               : step->team->streams[i].device > step->team->streams[i - 1].device;
+    }
     step->done = ++task->steps == param(task->fit, "steps");
     return task->result + 1 != param(task->fit, "failing_task") ||
            EV_FAIL(error, EV_ERR_DEVICE, "broken");
@@ -136,7 +144,8 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
 
 static const ev_param params[] = {COUNT("stages", "1"),         COUNT("tasks", "1"),
                                   COUNT("steps", "1"),          COUNT("sleep_ms", "0"),
-                                  COUNT("memory_percent", "0"), COUNT("failing_task", "0")};
+                                  COUNT("memory_percent", "0"), COUNT("failing_task", "0"),
+                                  COUNT("sharded", "0")};
 static const ev_learner counting = {.name = "counting",
                                     .description = "",
                                     .params = params,
@@ -192,13 +201,14 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 
 /* Runs copies of a request to their ends. A fit that gets as far as `finish` ends as "counted". */
 static void run_jobs(size_t copies, const char *request, const char *ending) {
-    open_tasks = most_open_tasks = fits_on_device = most_fits_on_device = absorbed = 0;
+    open_tasks = most_open_tasks = fits_on_device = most_fits_on_device = absorbed = streams_seen =
+        0;
     ev_error error;
     char folder[] = "/tmp/evolvd-sched-XXXXXX";
     REQUIRE(mkdtemp(folder), "no folder");
     ev_store *store = ev_store_open(folder, &error);
     ASSERT_OK(store, error);
-    ev_sched_settings settings = {.devices = "cpu",
+    ev_sched_settings settings = {.devices = devices,
                                   .workers = WORKERS,
                                   .max_running_jobs = 8,
                                   .max_attempts = 10,
@@ -256,6 +266,19 @@ TEST(a_failing_task_fails_its_job_and_closes_the_others) {
     assert_int_equal(absorbed, 0);
 }
 
+TEST(a_sharded_task_has_every_device_and_is_admitted_to_all_at_once) {
+    devices = "cpu,cpu,cpu";
+    run_jobs(4,
+             "{\"params\": {\"sharded\": 1, \"stages\": 5, \"tasks\": 6, \"steps\": 2, "
+             "\"memory_percent\": 20}}",
+             "counted");
+    assert_int_equal(streams_seen, 3 * 4 * 5 * 6 * 2);
+    assert_int_equal(most_fits_on_device, 1);
+    run_jobs(1, "{\"params\": {\"tasks\": 6}}", "counted");
+    assert_int_equal(streams_seen, 6);
+    devices = "cpu";
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_result_reaches_its_stage_in_order),
@@ -264,8 +287,9 @@ int main(void) {
         cmocka_unit_test(jobs_wait_for_memory_on_their_device),
         cmocka_unit_test(a_stage_that_can_never_fit_fails_its_job),
         cmocka_unit_test(a_failing_task_fails_its_job_and_closes_the_others),
+        cmocka_unit_test(a_sharded_task_has_every_device_and_is_admitted_to_all_at_once),
     };
     ev_cpu_describe(&cpu);
-    setenv("UV_THREADPOOL_SIZE", "4", 1);
+    setenv("UV_THREADPOOL_SIZE", "12", 1);
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
