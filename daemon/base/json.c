@@ -99,11 +99,11 @@ static void write_array(const json_t *array, ev_buffer *out) {
     ev_write_text(out, "]");
 }
 
-static void write_object(const json_t *object, ev_buffer *out) {
+void ev_json_write_members(const json_t *object, ev_buffer *out) {
     const char *separator = "";
     const char *key = NULL;
     json_t *member = NULL;
-    ev_write_text(out, "{");
+    out->failed = out->failed || !object;
     json_object_foreach((json_t *)object, key, member) {
         ev_write_text(out, separator);
         ev_write_json_string(out, key);
@@ -111,7 +111,6 @@ static void write_object(const json_t *object, ev_buffer *out) {
         ev_json_write(member, out);
         separator = ",";
     }
-    ev_write_text(out, "}");
 }
 
 /* Jansson's own writer gives every real 17 digits, so 0.2 comes back as 0.20000000000000001. */
@@ -119,7 +118,9 @@ void ev_json_write(const json_t *value, ev_buffer *out) {
     if (!value) {
         out->failed = true;
     } else if (json_is_object(value)) {
-        write_object(value, out);
+        ev_write_text(out, "{");
+        ev_json_write_members(value, out);
+        ev_write_text(out, "}");
     } else if (json_is_array(value)) {
         write_array(value, out);
     } else if (json_is_string(value)) {

@@ -42,7 +42,7 @@ char *ev_duplicate_text(const char *text, ev_error *error) {
     return ev_duplicate(text, strlen(text) + 1, 1, error);
 }
 
-static bool make_room(ev_buffer *buffer, size_t extra) {
+bool ev_buffer_reserve(ev_buffer *buffer, size_t extra) {
     if (buffer->failed || extra > SIZE_MAX / 4 - buffer->size) {
         buffer->failed = true;
         return false;
@@ -64,15 +64,29 @@ static bool make_room(ev_buffer *buffer, size_t extra) {
     return true;
 }
 
-void ev_buffer_append(ev_buffer *buffer, const void *data, size_t size) {
-    if (!make_room(buffer, size)) {
-        return;
-    }
-    if (size > 0) {
-        memcpy(buffer->data + buffer->size, data, size);
+char *ev_buffer_extend(ev_buffer *buffer, size_t size) {
+    if (!ev_buffer_reserve(buffer, size)) {
+        return NULL;
     }
     buffer->size += size;
     buffer->data[buffer->size] = '\0';
+    return buffer->data + buffer->size - size;
+}
+
+void ev_buffer_append(ev_buffer *buffer, const void *data, size_t size) {
+    char *added = ev_buffer_extend(buffer, size);
+    if (added && size > 0) {
+        memcpy(added, data, size);
+    }
+}
+
+void ev_buffer_spill(ev_buffer *buffer) {
+    const size_t least_spilled = (size_t)4 << 20U;
+    if (buffer->drain && !buffer->failed && buffer->size >= least_spilled) {
+        buffer->failed = !buffer->drain->take(buffer->drain, ev_buffer_bytes(buffer));
+        buffer->size = 0;
+        buffer->data[0] = '\0';
+    }
 }
 
 void ev_buffer_printf(ev_buffer *buffer, const char *format, ...) {

@@ -7,6 +7,9 @@
 /* A new string, or NULL if memory runs out. */
 json_t *ev_base64_json(const void *items, size_t size);
 
+/* Appends that string, in its quotes, and lets `out` spill. */
+void ev_base64_write(ev_buffer *out, const void *items, size_t size);
+
 /* New memory with the bytes that `text` stands for; EV_ERR_DAMAGED if it is not such a string. */
 void *ev_base64_read(const json_t *text, size_t *size, ev_error *error);
 

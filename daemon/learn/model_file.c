@@ -8,6 +8,19 @@
 #include "learn/params.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* In place, since it may be hundreds of megabytes. */
+static void put_fitted(const ev_model *model, ev_buffer *out) {
+    uint64_t size = 0;
+    EV_BUFFER_PUT(out, size);
+    size_t start = out->size;
+    model->method->model_save(model->fitted, out);
+    size = out->size - start;
+    if (!out->failed) {
+        memcpy(out->data + start - sizeof size, &size, sizeof size);
+    }
+}
 
 bool ev_model_save(const ev_model *model, ev_buffer *out, ev_error *error) {
     json_t *inputs =
@@ -15,12 +28,10 @@ bool ev_model_save(const ev_model *model, ev_buffer *out, ev_error *error) {
     if (!inputs) {
         return false;
     }
-    ev_buffer fitted = {0};
-    model->method->model_save(model->fitted, &fitted);
     ev_blob_begin(out);
     ev_blob_put_json(out, model->description);
     ev_blob_put_json(out, inputs);
-    ev_blob_move(out, &fitted);
+    put_fitted(model, out);
     ev_blob_end(out, EV_BLOB_MODEL);
     json_decref(inputs);
     return ev_buffer_check(out, error);

@@ -50,6 +50,8 @@ bool ev_json_read_numbers(const json_t *array, double *out, size_t count, ev_err
 /* Appends compact text whose numbers have the fewest digits that read back exactly, and as the
  * same type. Failure marks the buffer. */
 void ev_json_write(const json_t *value, ev_buffer *out);
+/* The same for an object, without its braces. */
+void ev_json_write_members(const json_t *object, ev_buffer *out);
 
 /* {code, message}, with field, row, column and hint where they are set. */
 json_t *ev_error_to_json(const ev_error *error);

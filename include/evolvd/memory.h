@@ -44,6 +44,11 @@ typedef struct ev_bytes {
     size_t size;
 } ev_bytes;
 
+/* Takes a long text piece by piece. It keeps the cause of a failure itself. */
+typedef struct ev_drain {
+    bool (*take)(struct ev_drain *drain, ev_bytes piece);
+} ev_drain;
+
 /* Starts as {0}. A failed append makes later ones do nothing, so that a writer checks once, with
  * ev_buffer_check. After any append, a NUL that `size` does not count follows the contents. */
 typedef struct ev_buffer {
@@ -51,10 +56,18 @@ typedef struct ev_buffer {
     size_t size;
     size_t capacity;
     bool failed;
+    ev_drain *drain; /* or NULL; see ev_buffer_spill */
 } ev_buffer;
 
 void ev_buffer_append(ev_buffer *buffer, const void *data, size_t size);
 void ev_buffer_printf(ev_buffer *buffer, const char *format, ...) EV_PRINTF(2);
+/* Makes room for `extra` more bytes at once. False if the buffer has failed. */
+bool ev_buffer_reserve(ev_buffer *buffer, size_t extra);
+/* Appends `size` bytes for the caller to fill, and returns them; NULL if the buffer has failed. */
+char *ev_buffer_extend(ev_buffer *buffer, size_t size);
+/* For a writer of a long text to call often, where it will not look back: a buffer that has a drain
+ * and holds a few megabytes is emptied into it. */
+void ev_buffer_spill(ev_buffer *buffer);
 bool ev_buffer_check(const ev_buffer *buffer, ev_error *error);
 void ev_buffer_free(ev_buffer *buffer);
 #define EV_BUFFER_PUT(buffer, value) ev_buffer_append(buffer, &(value), sizeof(value))

@@ -23,6 +23,5 @@ double ev_split_threshold(const ev_forest *forest, const ev_tree_split *split);
 /* A rank for each level of one of the signature's fields, with EV_UNRANKED where the tree takes the
  * level as missing. */
 const uint8_t *ev_tree_ranks(const ev_trees *trees, size_t tree, const ev_field *field);
-enum { EV_UNRANKED = UINT8_MAX };
 
 #endif

@@ -1,6 +1,7 @@
 #include "learn/forest/model.h"
 
 #include "evolvd/parallel.h"
+#include "evolvd/text.h"
 #include "learn/base64.h"
 #include "learn/blob.h"
 #include "learn/forest/settings.h"
@@ -83,28 +84,38 @@ json_t *ev_forest_summarise(const void *model, ev_error *error) {
         error);
 }
 
+/* A buffer that is to hold it all gets its room at once, in pages that take few faults. */
+static void make_room(const ev_forest *forest, ev_buffer *out) {
+    size_t size = 0;
+    for (size_t i = 0; i < forest->tree_count; i++) {
+        size += forest->trees[i].stored_size / 3 * 4 + sizeof "\"====\",";
+    }
+    if (!out->drain && ev_buffer_reserve(out, size)) {
+        ev_prefer_huge_pages(out->data + out->size, size);
+    }
+}
+
 void ev_forest_save(const void *model, ev_buffer *out) {
     const ev_forest *forest = model;
     size_t columns = forest->signature->input_count;
-    json_t *cuts = json_array();
-    json_t *trees = json_array();
-    ev_error unused;
-    bool ok = true;
-    for (size_t i = 0; ok && i < columns; i++) {
-        ev_cuts column = forest->cuts[i];
-        ok = ev_json_push(cuts, ev_base64_json(column.values, column.count * sizeof(double)),
-                          &unused);
+    json_t *head = json_pack("{si so so}", "version", FORMAT_VERSION, "oob_score",
+                             ev_json_number(forest->oob_score), "importances",
+                             ev_json_numbers(forest->importances, columns));
+    ev_write_text(out, "{");
+    ev_json_write_members(head, out);
+    json_decref(head);
+    ev_write_text(out, ",\"cuts\":[");
+    for (size_t i = 0; i < columns; i++) {
+        ev_write_text(out, i ? "," : "");
+        ev_base64_write(out, forest->cuts[i].values, forest->cuts[i].count * sizeof(double));
     }
-    for (size_t i = 0; ok && i < forest->tree_count; i++) {
-        const ev_tree *tree = &forest->trees[i];
-        ok = ev_json_push(trees, ev_base64_json(tree->stored, tree->stored_size), &unused);
+    ev_write_text(out, "],\"trees\":[");
+    make_room(forest, out);
+    for (size_t i = 0; i < forest->tree_count; i++) {
+        ev_write_text(out, i ? "," : "");
+        ev_base64_write(out, forest->trees[i].stored, forest->trees[i].stored_size);
     }
-    json_t *saved = json_pack("{si so so so so}", "version", FORMAT_VERSION, "oob_score",
-                              ev_json_number(forest->oob_score), "importances",
-                              ev_json_numbers(forest->importances, columns), "cuts", cuts, "trees",
-                              ev_json_if(ok, trees));
-    ev_json_write(saved, out);
-    json_decref(saved);
+    ev_write_text(out, "]}");
 }
 
 static bool read_cuts(const json_t *text, const ev_field *field, ev_cuts *cuts, ev_error *error) {

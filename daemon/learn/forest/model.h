@@ -4,15 +4,6 @@
 
 #include "learn/forest/tree.h"
 
-typedef struct ev_forest {
-    const ev_signature *signature;
-    ev_cuts *cuts;       /* for each input */
-    double *importances; /* for each input */
-    double oob_score;    /* NaN if there is none */
-    ev_tree *trees;
-    size_t tree_count;
-} ev_forest;
-
 /* With zeroed cuts, importances and trees, for the caller to fill. */
 ev_forest *ev_forest_new(const ev_signature *signature, size_t tree_count, ev_error *error);
 

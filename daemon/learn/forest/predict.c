@@ -1,119 +1,127 @@
-/* A block of rows goes down a tree together, a level at a time. No row waits for another's node to
- * arrive from memory, and no branch depends on a cell. */
+/* A few hundred rows go down a tree together, a level at a time. No row waits for another's node to
+ * arrive from memory, and no branch depends on a cell. All of a call's rows take one tree before
+ * the next, so the more there are, the more often a node is already in the cache. */
 #include "learn/forest/model.h"
 
-#include "learn/forest/settings.h"
+#include "evolvd/parallel.h"
 
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { ROWS_TOGETHER = 512, MOST_RANKS = 1 << 20 };
 
 typedef struct block {
     const ev_forest *forest;
     const ev_table *table;
     size_t first, count;
-    uint32_t *ranks;  /* [row][column] */
-    uint32_t *links;  /* where each row is */
-    uint32_t *moving; /* the rows that are not yet in a leaf */
+    const uint64_t *voters;
+    double *sums;
+    uint32_t *ranks; /* [row][column] */
 } block;
 
-static uint32_t rank_of(ev_cuts cuts, double number) {
-    size_t below = 0;
-    size_t unknown = cuts.count;
-    for (; unknown > 1; unknown -= unknown / 2) {
-        below += cuts.values[below + unknown / 2 - 1] < number ? unknown / 2 : 0;
-    }
-    below += unknown == 1 && cuts.values[below] < number;
-    return isnan(number) ? EV_MISSING_RANK : (uint32_t)below;
-}
+/* A row, and the split or leaf that it has reached. */
+typedef struct walker {
+    uint32_t row;
+    uint32_t link;
+} walker;
 
 static void rank_numbers(const block *rows) {
     const ev_signature *signature = rows->forest->signature;
-    for (size_t column = 0; column < signature->input_count; column++) {
-        const double *numbers = rows->table->columns[column].numbers;
-        bool is_number = signature->inputs[column].type == EV_NUMBER;
-        for (size_t row = 0; is_number && row < rows->count; row++) {
-            rows->ranks[row * signature->input_count + column] =
-                rank_of(rows->forest->cuts[column], numbers[rows->first + row]);
+    for (size_t start = 0; start < rows->count; start += ROWS_TOGETHER) {
+        size_t end = ev_min_size(start + ROWS_TOGETHER, rows->count);
+        for (size_t column = 0; column < signature->input_count; column++) {
+            const double *numbers = rows->table->columns[column].numbers;
+            ev_cuts cuts = rows->forest->cuts[column];
+            bool is_number = signature->inputs[column].type == EV_NUMBER;
+            for (size_t row = start; is_number && row < end; row++) {
+                rows->ranks[row * signature->input_count + column] =
+                    ev_rank_of(cuts.values, cuts.count, numbers[rows->first + row]);
+            }
         }
     }
 }
 
-static void rank_levels(const block *rows, const ev_tree *tree) {
+static void rank_levels(const block *rows, const ev_tree *tree, const walker *walkers,
+                        size_t count) {
     const ev_signature *signature = rows->forest->signature;
     const uint8_t *by_level = tree->stored;
     for (size_t column = 0; column < signature->input_count; column++) {
         const ev_field *field = &signature->inputs[column];
-        for (size_t row = 0; field->type == EV_CATEGORY && row < rows->count; row++) {
+        for (size_t i = 0; field->type == EV_CATEGORY && i < count; i++) {
+            size_t row = walkers[i].row;
             size_t code = (uint32_t)rows->table->columns[column].codes[rows->first + row];
-            bool known = code < field->level_count && by_level[code] != EV_FOREST_MOST_BINS;
             rows->ranks[row * signature->input_count + column] =
-                known ? by_level[code] : EV_MISSING_RANK;
+                code < field->level_count ? ev_rank_of_level(by_level[code]) : EV_MISSING_RANK;
         }
         by_level += field->level_count;
     }
 }
 
-static void descend(const block *rows, const ev_tree *tree, size_t moving) {
-    size_t width = rows->forest->signature->input_count;
+/* Moves each walker to `arrived` as it reaches a leaf. That has room for one more than them. */
+static void descend(const block *rows, const ev_tree_split *splits, walker *walkers, size_t moving,
+                    walker *arrived) {
+    const size_t width = rows->forest->signature->input_count;
+    const uint32_t *ranks = rows->ranks;
     while (moving > 0) {
         size_t still = 0;
         for (size_t i = 0; i < moving; i++) {
-            uint32_t row = rows->moving[i];
-            const ev_tree_split *split = &tree->splits[rows->links[row]];
-            uint32_t rank = rows->ranks[row * width + split->column] + split->missing_left;
-            uint32_t link = rows->links[row] = split->links[rank > split->limit];
-            __builtin_prefetch(&tree->splits[link < EV_LEAF ? link : 0]);
-            rows->moving[still] = row;
-            still += link < EV_LEAF;
+            walker next = walkers[i];
+            const ev_tree_split *split = &splits[next.link];
+            uint32_t rank = ranks[next.row * width + split->column] + split->missing_left;
+            next.link = split->links[rank > split->limit];
+            size_t in_leaf = next.link / EV_LEAF;
+            __builtin_prefetch(&splits[next.link & (in_leaf - 1)]);
+            walkers[still] = *arrived = next;
+            still += 1 - in_leaf;
+            arrived += in_leaf;
         }
         moving = still;
     }
 }
 
-static void add_leaf(const ev_tree *tree, size_t classes, uint32_t leaf, double *sums) {
-    if (leaf < classes) {
-        sums[leaf] += 1;
-        return;
-    }
-    const ev_leaf_part *part = &tree->parts[leaf - classes];
-    do {
-        sums[part->output] += part->value;
-    } while (!part++->last);
-}
-
-static void add_tree(const block *rows, ev_tree_range trees, size_t index, double *sums) {
+static void add_tree(const block *rows, const ev_tree *tree, size_t voter) {
     const ev_signature *signature = rows->forest->signature;
-    const ev_tree *tree = &rows->forest->trees[trees.first + index];
-    size_t voting = 0;
-    for (uint32_t row = 0; row < rows->count; row++) {
-        bool votes = !trees.voters || (trees.voters[row] >> index) % 2;
-        rows->links[row] = votes ? tree->root : 0;
-        rows->moving[voting] = row;
-        voting += votes;
-    }
-    rank_levels(rows, tree);
-    descend(rows, tree, tree->root < EV_LEAF ? voting : 0);
-    for (size_t row = 0; row < rows->count; row++) {
-        if (rows->links[row] >= EV_LEAF) {
-            add_leaf(tree, signature->class_count, rows->links[row] - EV_LEAF,
-                     sums + row * ev_output_count(signature));
+    walker walkers[ROWS_TOGETHER];
+    walker arrived[ROWS_TOGETHER + 1] = {0};
+    for (uint32_t row = 0; row < rows->count;) {
+        size_t count = 0;
+        for (; count < ROWS_TOGETHER && row < rows->count; row++) {
+            walkers[count] = (walker){row, tree->root};
+            count += !rows->voters || (rows->voters[row] >> voter) % 2;
+        }
+        if (tree->root < EV_LEAF) {
+            rank_levels(rows, tree, walkers, count);
+            descend(rows, tree->splits, walkers, count, arrived);
+        }
+        const walker *leaves = tree->root < EV_LEAF ? arrived : walkers;
+        for (size_t i = 0; i < count; i++) {
+            ev_add_leaf(tree->parts, signature->class_count, leaves[i].link,
+                        rows->sums + leaves[i].row * ev_output_count(signature));
         }
     }
 }
 
 bool ev_forest_add_votes(const ev_forest *forest, ev_tree_range trees, const ev_table *table,
                          size_t first, size_t count, double *sums, ev_error *error) {
-    uint32_t *scratch = EV_NEW(uint32_t, count * (forest->signature->input_count + 2), error);
-    if (!scratch) {
+    size_t columns = forest->signature->input_count;
+    size_t most_rows = ev_max_size(MOST_RANKS / ev_max_size(columns, 1), ROWS_TOGETHER);
+    block rows = {.forest = forest,
+                  .table = table,
+                  .ranks = EV_NEW(uint32_t, (ev_min_size(count, most_rows) * columns), error)};
+    if (!rows.ranks) {
         return false;
     }
-    block rows = {forest, table, first, count, scratch + 2 * count, scratch + count, scratch};
-    rank_numbers(&rows);
-    for (size_t index = 0; index < trees.count; index++) {
-        add_tree(&rows, trees, index, sums);
+    for (size_t done = 0; done < count; done += most_rows) {
+        rows.first = first + done;
+        rows.count = ev_min_size(most_rows, count - done);
+        rows.voters = trees.voters ? trees.voters + done : NULL;
+        rows.sums = sums + done * ev_output_count(forest->signature);
+        rank_numbers(&rows);
+        for (size_t index = 0; index < trees.count; index++) {
+            add_tree(&rows, &forest->trees[trees.first + index], index);
+        }
     }
-    free(scratch);
+    free(rows.ranks);
     return true;
 }
 
