@@ -264,6 +264,23 @@ struct MHD_Response *ev_download_text(const ev_call *call, ev_buffer *text, bool
 struct MHD_Response *ev_download_mapped(const ev_call *call, ev_bytes file, ev_bytes text,
                                         ev_error *error);
 
+/* A reply that is written to disk as it is made, if it proves long. `text` is what to write to. */
+typedef struct ev_spool {
+    ev_drain drain;
+    ev_buffer text;
+    ev_api *api;
+    ev_room room;
+    ev_draft *draft; /* NULL until `text` has spilled */
+    bool refused;    /* by the disk, for the reason in `fault` */
+    ev_error fault;
+} ev_spool;
+
+void ev_spool_open(ev_spool *spool, ev_api *api);
+/* Drops what was written. `text` is then an ordinary buffer. */
+void ev_spool_close(ev_spool *spool);
+/* For one that has spilled. It is still to be closed. */
+struct MHD_Response *ev_download_spooled(const ev_call *call, ev_spool *spool, ev_error *error);
+
 /* accept.c */
 
 /* Whether the header, which may be NULL, asks for the media type `type` rather than `usual`. */
@@ -288,6 +305,8 @@ bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *
 /* The same for bytes of any type, to which nothing is added. */
 bool ev_reply_bytes(ev_call *call, unsigned status, const char *type, ev_buffer *bytes,
                     ev_error *error);
+/* The same for all that a spool was given. */
+bool ev_reply_spooled(ev_call *call, const char *type, ev_spool *spool, ev_error *error);
 /* Streams `text`, which lies in `file`. Takes over the mapping. */
 bool ev_reply_mapped(ev_call *call, ev_format format, ev_bytes file, ev_bytes text,
                      ev_error *error);

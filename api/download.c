@@ -121,3 +121,39 @@ struct MHD_Response *ev_download_mapped(const ev_call *call, ev_bytes file, ev_b
     source->text = text;
     return respond_with(call, source, error);
 }
+
+static bool spool_piece(ev_drain *drain, ev_bytes piece) {
+    ev_spool *spool = (ev_spool *)drain;
+    spool->draft = spool->draft ? spool->draft : ev_draft_open(spool->api->store, &spool->fault);
+    spool->refused = !spool->draft ||
+                     !ev_room_on_disk(spool->api, &spool->room, piece.size, &spool->fault) ||
+                     !ev_draft_write(spool->draft, piece, &spool->fault);
+    return !spool->refused;
+}
+
+void ev_spool_open(ev_spool *spool, ev_api *api) {
+    *spool = (ev_spool){.drain = {spool_piece}, .text.drain = &spool->drain, .api = api};
+}
+
+void ev_spool_close(ev_spool *spool) {
+    ev_buffer_free(&spool->text);
+    ev_draft_close(spool->draft);
+    ev_room_release(spool->api, &spool->room);
+    spool->draft = NULL;
+}
+
+struct MHD_Response *ev_download_spooled(const ev_call *call, ev_spool *spool, ev_error *error) {
+    if (!spool_piece(&spool->drain, ev_buffer_bytes(&spool->text))) {
+        *error = spool->fault;
+        return NULL;
+    }
+    stream *source = open_stream(call, error);
+    if (!source || !ev_draft_map(spool->draft, &source->file, error)) {
+        free(source);
+        return NULL;
+    }
+    source->text = source->file;
+    source->room = spool->room;
+    spool->room = (ev_room){0};
+    return respond_with(call, source, error);
+}

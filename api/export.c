@@ -43,7 +43,8 @@ static bool write_export(const ev_call *call, const ev_stored_model *stored,
                           ? ev_request_parse_options(options, error)
                           : NULL;
     json_t *point = checked ? ev_chosen_point(store, call->id, checked, error) : NULL;
-    json_t *points = point ? all_points(store, call->id, error) : NULL;
+    bool is_json = format == ev_export_formats;
+    json_t *points = point && is_json ? all_points(store, call->id, error) : NULL;
     ev_export export = {.model = stored->model,
                         .id = call->id,
                         .operating_point = json_is_null(point) ? NULL : point,
@@ -52,7 +53,7 @@ static bool write_export(const ev_call *call, const ev_stored_model *stored,
                         .scores = held_out ? stored->scores : (ev_bytes){0},
                         .curves = stored->curves,
                         .smaller = stored->smaller};
-    bool ok = points && format->write(&export, out, error);
+    bool ok = (is_json ? points : point) && format->write(&export, out, error);
     json_decref(points);
     json_decref(point);
     json_decref(checked);
@@ -71,11 +72,18 @@ bool ev_get_export(ev_call *call, ev_error *error) {
     const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
     const ev_export_format *format =
         stored ? ev_export_format_find(stored->model, ev_query_text(call, "format"), error) : NULL;
-    ev_buffer bytes = {0};
-    bool ok = format && write_export(call, stored, format, &bytes, error) &&
-              ev_reply_bytes(call, MHD_HTTP_OK, format->content_type, &bytes, error) &&
-              name_file(call, format, error);
-    ev_buffer_free(&bytes);
+    ev_spool spool;
+    ev_spool_open(&spool, call->api);
+    bool ok = format && write_export(call, stored, format, &spool.text, error) &&
+              ev_reply_spooled(call, format->content_type, &spool, error);
+    /* A full disk is when a model most needs to get out, so memory is tried too. */
+    if (format && spool.refused) {
+        ev_spool_close(&spool);
+        ok = write_export(call, stored, format, &spool.text, error) &&
+             ev_reply_spooled(call, format->content_type, &spool, error);
+    }
+    ok = ok && name_file(call, format, error);
+    ev_spool_close(&spool);
     ev_model_release(call->api->models, stored);
     return ok;
 }

@@ -59,6 +59,14 @@ bool ev_reply_bytes(ev_call *call, unsigned status, const char *type, ev_buffer 
     return ok && ev_reply_header(call, "Content-Type", type, error);
 }
 
+bool ev_reply_spooled(ev_call *call, const char *type, ev_spool *spool, ev_error *error) {
+    if (!spool->draft) {
+        return ev_reply_bytes(call, MHD_HTTP_OK, type, &spool->text, error);
+    }
+    return set_download(call, MHD_HTTP_OK, ev_download_spooled(call, spool, error), error) &&
+           ev_reply_header(call, "Content-Type", type, error);
+}
+
 bool ev_reply_text(ev_call *call, unsigned status, ev_format format, ev_buffer *text,
                    ev_error *error) {
     /* So that a shell's prompt starts on its own line. */

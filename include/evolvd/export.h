@@ -16,7 +16,8 @@ typedef struct ev_export {
     ev_bytes scores, curves, smaller;
 } ev_export;
 
-/* Fills an empty buffer. EV_ERR_INVALID if the format cannot hold this model. */
+/* Fills an empty buffer, and lets it spill if the text may be long. EV_ERR_INVALID if the format
+ * cannot hold this model. */
 typedef bool ev_export_writer(const ev_export *export, ev_buffer *out, ev_error *error);
 
 typedef struct ev_export_format {

@@ -146,6 +146,36 @@ def test_onnx_past_its_limit_is_refused(daemon):
     daemon.delete(model)
 
 
+def many_leaves(trees):
+    """A regression whose tree t has 2^16 leaves, and gives t."""
+
+    def full(value):
+        tree = mean(value)
+        for _ in range(16):
+            tree = split(0, 0) + tree + tree
+        return tree
+
+    return forest_of([X], [[0]], [full(value) for value in range(trees)])
+
+
+def test_long_exports_arrive_whole(daemon, agree):
+    """Each is over the 4 MiB that are held in memory at once."""
+    document = many_leaves(5)
+    model = imported(daemon, document)
+    trees = json.loads(exported(daemon, model, "json"))["fitted"]["trees"]
+    assert trees == document["fitted"]["trees"]
+    assert agree(model, [{"x": "1"}], formats=["python", "onnx"]) == [2]
+    daemon.delete(model)
+
+
+def test_an_export_that_the_disk_refuses_is_built_in_memory(launch):
+    cramped = launch("--max-body-bytes", "5M", "--max-spool-bytes", "1M")
+    model = imported(cramped, many_leaves(4))
+    graph = exported(cramped, model, "onnx")
+    assert len(graph) > 8 << 20
+    assert graph.count(struct.pack("<d", 3) * 2**16) == 1
+
+
 def test_json_leaves_a_daemon_that_could_not_take_it_back(launch, daemon):
     small = launch("--max-json-bytes", "4096")
     document = exported(small, grow(small, {"trees": 40}, task="regression"), "json")

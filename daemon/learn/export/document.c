@@ -34,67 +34,69 @@ static json_t *columns_of(const ev_model *model, ev_error *error) {
     return ev_json_if(ok, columns);
 }
 
-static json_t *fitted_of(const ev_model *model, ev_error *error) {
-    ev_buffer saved = {0};
-    model->method->model_save(model->fitted, &saved);
-    json_t *fitted =
-        ev_buffer_check(&saved, error) ? ev_blob_parse(ev_buffer_bytes(&saved), error) : NULL;
-    ev_buffer_free(&saved);
-    return fitted;
+static void write_member(const char *key, const json_t *value, ev_buffer *out) {
+    ev_buffer_printf(out, ",\"%s\":", key);
+    ev_json_write(value, out);
 }
 
-static bool take_smaller(const ev_model *model, ev_bytes *blob, json_t *list, ev_error *error) {
+static bool write_version(const ev_model *model, ev_bytes *blob, ev_buffer *out, ev_error *error) {
     ev_bytes parts[EV_SMALLER_PARTS];
     for (size_t i = 0; i < EV_SMALLER_PARTS; i++) {
         if (!ev_bytes_take_part(blob, &parts[i], error)) {
             return false;
         }
     }
-    json_t *entry = json_object();
-    return ev_json_push(list, entry, error) &&
-           add(entry, "fitted", ev_blob_parse(parts[EV_SMALLER_FITTED], error), error) &&
-           add(entry, "test", ev_blob_parse(parts[EV_SMALLER_TEST_METRICS], error), error) &&
-           add(entry, "held_out",
-               ev_held_out_to_json(model, parts[EV_SMALLER_SCORES], parts[EV_SMALLER_CURVES],
-                                   error),
-               error);
+    ev_write_text(out, "{\"fitted\":");
+    ev_buffer_append(out, parts[EV_SMALLER_FITTED].data, parts[EV_SMALLER_FITTED].size);
+    ev_write_text(out, ",\"test\":");
+    ev_buffer_append(out, parts[EV_SMALLER_TEST_METRICS].data, parts[EV_SMALLER_TEST_METRICS].size);
+    ev_write_text(out, ",\"held_out\":");
+    bool ok =
+        ev_held_out_write(model, parts[EV_SMALLER_SCORES], parts[EV_SMALLER_CURVES], out, error);
+    ev_write_text(out, "}");
+    return ok;
 }
 
-static json_t *smaller_of(const ev_model *model, ev_bytes blob, ev_error *error) {
-    json_t *list = ev_json_checked(json_array(), error);
-    bool ok = list && ev_blob_open(&blob, EV_BLOB_SMALLER, error);
+static bool write_smaller(const ev_model *model, ev_bytes blob, ev_buffer *out, ev_error *error) {
+    bool ok = ev_blob_open(&blob, EV_BLOB_SMALLER, error);
+    ev_write_text(out, ",\"smaller\":[");
     while (ok && blob.size > 0) {
-        ok = take_smaller(model, &blob, list, error);
+        ok = write_version(model, &blob, out, error);
+        ev_write_text(out, blob.size > 0 ? "," : "");
     }
-    return ev_json_if(ok, list);
+    ev_write_text(out, "]");
+    return ok;
 }
 
-static bool add_held_out(const ev_export *export, json_t *document, ev_error *error) {
+static bool write_held_out(const ev_export *export, ev_buffer *out, ev_error *error) {
     const ev_model *model = export->model;
-    return add(document, "held_out",
-               ev_held_out_to_json(model, export->scores, export->curves, error), error) &&
-           (export->smaller.size == 0 ||
-            add(document, "smaller", smaller_of(model, export->smaller, error), error));
+    ev_write_text(out, ",\"held_out\":");
+    return ev_held_out_write(model, export->scores, export->curves, out, error) &&
+           (export->smaller.size == 0 || write_smaller(model, export->smaller, out, error));
 }
 
+/* The large members go straight to `out`, and are never values in memory. */
 bool ev_export_json(const ev_export *export, ev_buffer *out, ev_error *error) {
     const ev_model *model = export->model;
     const json_t *sizes = ev_member(ev_member(model->description, "summary"), "size_curve");
-    json_t *document =
+    json_t *head =
         ev_json_checked(json_pack("{ss si ss}", "format", EV_DOCUMENT_FORMAT, "format_version",
                                   EV_DOCUMENT_VERSION, "id", export->id),
                         error);
-    bool ok = document && ev_document_copy_description(model->description, document, error) &&
-              add(document, "columns", columns_of(model, error), error) &&
-              add(document, "fitted", fitted_of(model, error), error) &&
-              (!sizes || ev_json_set(document, "size_curve", json_deep_copy(sizes), error)) &&
-              ev_json_set(document, "operating_points", json_deep_copy(export->operating_points),
-                          error) &&
-              (export->scores.size == 0 || add_held_out(export, document, error));
+    bool ok = head && ev_document_copy_description(model->description, head, error) &&
+              add(head, "columns", columns_of(model, error), error);
     if (ok) {
-        ev_json_write(document, out);
-        ev_write_text(out, "\n");
+        ev_write_text(out, "{");
+        ev_json_write_members(head, out);
+        ev_write_text(out, ",\"fitted\":");
+        model->method->model_save(model->fitted, out);
+        if (sizes) {
+            write_member("size_curve", sizes, out);
+        }
+        write_member("operating_points", export->operating_points, out);
+        ok = export->scores.size == 0 || write_held_out(export, out, error);
+        ev_write_text(out, "}\n");
     }
-    json_decref(document);
+    json_decref(head);
     return ok && ev_buffer_check(out, error);
 }

@@ -17,26 +17,35 @@ static size_t output_bytes(size_t class_count) {
     return ev_max_size(class_count, 1) * sizeof(double);
 }
 
-json_t *ev_held_out_to_json(const ev_model *model, ev_bytes scores, ev_bytes curves,
-                            ev_error *error) {
+static void write_array(const char *key, const void *items, size_t size, ev_buffer *out) {
+    ev_buffer_printf(out, ",\"%s\":", key);
+    if (items) {
+        ev_base64_write(out, items, size);
+    } else {
+        ev_write_text(out, "null");
+    }
+}
+
+bool ev_held_out_write(const ev_model *model, ev_bytes scores, ev_bytes curves, ev_buffer *out,
+                       ev_error *error) {
     ev_scores *loaded = ev_scores_load(model, scores, error);
     json_t *subproblems = loaded ? ev_blob_parse(curves, error) : NULL;
-    json_t *held_out = NULL;
-    if (subproblems) {
+    bool ok = subproblems != NULL;
+    if (ok) {
         const ev_scored_rows *all = &loaded->scored;
         const void *answers = all->class_count ? (const void *)all->labels : all->targets;
-        held_out = ev_json_checked(
-            json_pack(
-                "{sO so so so so}", "rows_used", loaded->rows_used, "answers",
-                ev_base64_json(answers, all->rows * answer_bytes(all->class_count)), "weights",
-                all->weights ? ev_base64_json(all->weights, all->rows * sizeof(double))
-                             : json_null(),
-                "outputs", ev_base64_json(all->outputs, all->rows * output_bytes(all->class_count)),
-                "subproblems", subproblems),
-            error);
+        ev_write_text(out, "{\"rows_used\":");
+        ev_json_write(loaded->rows_used, out);
+        write_array("answers", answers, all->rows * answer_bytes(all->class_count), out);
+        write_array("weights", all->weights, all->rows * sizeof(double), out);
+        write_array("outputs", all->outputs, all->rows * output_bytes(all->class_count), out);
+        ev_write_text(out, ",\"subproblems\":");
+        ev_json_write(subproblems, out);
+        ev_write_text(out, "}");
     }
+    json_decref(subproblems);
     ev_scores_free(loaded);
-    return held_out;
+    return ok;
 }
 
 typedef struct reader {

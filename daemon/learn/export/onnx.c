@@ -257,6 +257,12 @@ static json_t *metadata_of(const ev_plan *plan, ev_error *error) {
     return ev_json_checked(metadata, error);
 }
 
+/* At least what a model adds to its graph. */
+static size_t size_around(const json_t *metadata) {
+    const size_t names_and_versions = 256;
+    return names_and_versions + json_dumpb(metadata, NULL, 0, 0);
+}
+
 static bool print(const ev_plan *plan, ev_buffer *out, ev_error *error) {
     if (plan->trees.forest && !ev_check_code_size("onnx", ev_onnx_trees_size(plan), error)) {
         return false;
@@ -279,13 +285,17 @@ static bool print(const ev_plan *plan, ev_buffer *out, ev_error *error) {
         ev_tensor scores = 0;
         ok = read_inputs(&p) && evaluate(&p, &scores);
         add_outputs(&p, scores);
-        ev_onnx_end(&graph, plan->export->id, metadata, out);
+        ok = ok && ev_check_code_size("onnx", ev_onnx_size(&graph) + size_around(metadata), error);
+        if (ok) {
+            ev_onnx_end(&graph, plan->export->id, metadata, out);
+        }
+        ev_onnx_free(&graph);
     }
     json_decref(metadata);
     free(tensors);
     free(types);
     free((void *)names);
-    return ok && ev_check_code_size("onnx", out->size, error);
+    return ok;
 }
 
 bool ev_export_onnx(const ev_export *export, ev_buffer *out, ev_error *error) {

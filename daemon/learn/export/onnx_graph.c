@@ -37,12 +37,23 @@ enum { IR_VERSION = 7, OPSET = 13, ML_OPSET = 2 };
 enum { TREES_IR_VERSION = 10, TREES_ML_OPSET = 5 };
 static const char ml_domain[] = "ai.onnx.ml";
 
+static size_t varint_size(uint64_t value) {
+    return (size_t)(63 - __builtin_clzll(value | 1U)) / 7 + 1;
+}
+
 static void put_varint(ev_buffer *out, uint64_t value) {
-    do {
-        uint8_t byte = (uint8_t)((value & 0x7fU) | (value > 0x7fU ? 0x80U : 0));
-        EV_BUFFER_PUT(out, byte);
-        value >>= 7U;
-    } while (value > 0);
+    uint8_t *byte = (uint8_t *)ev_buffer_extend(out, varint_size(value));
+    for (; byte && value > 0x7fU; value >>= 7U) {
+        *byte++ = (uint8_t)(value | 0x80U);
+    }
+    if (byte) {
+        *byte = (uint8_t)value;
+    }
+}
+
+static void put_length(ev_buffer *out, unsigned field, size_t size) {
+    put_varint(out, field << 3U | 2U);
+    put_varint(out, size);
 }
 
 static void put_integer(ev_buffer *out, unsigned field, int64_t value) {
@@ -51,8 +62,7 @@ static void put_integer(ev_buffer *out, unsigned field, int64_t value) {
 }
 
 static void put_bytes(ev_buffer *out, unsigned field, const void *bytes, size_t size) {
-    put_varint(out, field << 3U | 2U);
-    put_varint(out, size);
+    put_length(out, field, size);
     ev_buffer_append(out, bytes, size);
 }
 
@@ -60,11 +70,16 @@ static void put_text(ev_buffer *out, unsigned field, const char *text) {
     put_bytes(out, field, text, strlen(text));
 }
 
-/* Empties `message`. */
-static void put_message(ev_buffer *out, unsigned field, ev_buffer *message) {
+/* Empties `message`, which is the start of one that has `later` more bytes. */
+static void put_start(ev_buffer *out, unsigned field, ev_buffer *message, size_t later) {
     out->failed = out->failed || message->failed;
-    put_bytes(out, field, message->data, message->size);
+    put_length(out, field, message->size + later);
+    ev_buffer_append(out, message->data, message->size);
     ev_buffer_free(message);
+}
+
+static void put_message(ev_buffer *out, unsigned field, ev_buffer *message) {
+    put_start(out, field, message, 0);
 }
 
 static void put_name(const ev_onnx_graph *graph, ev_buffer *out, unsigned field, ev_tensor tensor) {
@@ -142,8 +157,11 @@ static ev_tensor add(ev_onnx_graph *graph, unsigned field, ev_buffer *message,
     return graph->count++;
 }
 
-static ev_buffer tensor_of(ev_onnx_type type, const void *items, int rank, size_t rows,
-                           size_t columns) {
+static size_t item_size(ev_onnx_type type) {
+    return type == EV_ONNX_UINT8 ? 1 : sizeof(double);
+}
+
+static ev_buffer tensor_head(ev_onnx_type type, int rank, size_t rows, size_t columns) {
     ev_buffer tensor = {0};
     if (rank > 1) {
         put_integer(&tensor, TENSOR_DIMS, (int64_t)rows);
@@ -152,12 +170,17 @@ static ev_buffer tensor_of(ev_onnx_type type, const void *items, int rank, size_
         put_integer(&tensor, TENSOR_DIMS, (int64_t)columns);
     }
     put_integer(&tensor, TENSOR_TYPE, type);
+    return tensor;
+}
+
+static ev_buffer tensor_of(ev_onnx_type type, const void *items, int rank, size_t rows,
+                           size_t columns) {
+    ev_buffer tensor = tensor_head(type, rank, rows, columns);
     for (size_t i = 0; type == EV_ONNX_STRING && i < rows * columns; i++) {
         put_text(&tensor, TENSOR_STRINGS, ((const char *const *)items)[i]);
     }
     if (type != EV_ONNX_STRING) {
-        put_bytes(&tensor, TENSOR_BYTES, items,
-                  rows * columns * (type == EV_ONNX_UINT8 ? 1 : sizeof(double)));
+        put_bytes(&tensor, TENSOR_BYTES, items, rows * columns * item_size(type));
     }
     return tensor;
 }
@@ -201,14 +224,6 @@ void ev_onnx_set_list(ev_onnx_graph *graph, const char *name, ev_onnx_type type,
     end_attribute(graph, name, type == EV_ONNX_STRING ? KIND_STRINGS : KIND_INTS, &attribute);
 }
 
-void ev_onnx_set_tensor(ev_onnx_graph *graph, const char *name, ev_onnx_type type,
-                        const void *items, size_t count) {
-    ev_buffer attribute = {0};
-    ev_buffer tensor = tensor_of(type, items, 1, 1, count);
-    put_message(&attribute, ATTRIBUTE_TENSOR, &tensor);
-    end_attribute(graph, name, KIND_TENSOR, &attribute);
-}
-
 ev_buffer ev_onnx_open_body(ev_onnx_graph *graph) {
     ev_buffer outer = graph->fields;
     graph->fields = (ev_buffer){0};
@@ -235,15 +250,89 @@ ev_tensor ev_onnx_node(ev_onnx_graph *graph, const char *kind, const ev_tensor *
     ev_buffer node = graph->attributes;
     graph->attributes = (ev_buffer){0};
     put_text(&node, NODE_OPERATOR, kind);
-    bool is_ensemble = strcmp(kind, "TreeEnsemble") == 0;
-    graph->has_trees = graph->has_trees || is_ensemble;
-    if (is_ensemble || strcmp(kind, "LabelEncoder") == 0) {
+    if (strcmp(kind, "LabelEncoder") == 0) {
         put_text(&node, NODE_DOMAIN, ml_domain);
     }
     for (size_t i = 0; i < count; i++) {
         put_name(graph, &node, NODE_INPUT, inputs[i]);
     }
     return add(graph, GRAPH_NODE, &node, NODE_OUTPUT);
+}
+
+void ev_onnx_put_integer(ev_onnx_long_list *list, size_t value) {
+    if (list->out) {
+        put_varint(list->out, value);
+        ev_buffer_spill(list->out);
+    } else {
+        list->count++;
+        list->bytes += varint_size(value);
+    }
+}
+
+void ev_onnx_put_items(ev_onnx_long_list *list, const void *items, size_t count) {
+    if (list->out) {
+        ev_buffer_append(list->out, items, count * item_size(list->type));
+        ev_buffer_spill(list->out);
+    } else {
+        list->count += count;
+        list->bytes += count * item_size(list->type);
+    }
+}
+
+/* Puts the start of a message that ends with a list's items. */
+static void put_all_but_items(ev_onnx_graph *graph, unsigned field, ev_buffer *start,
+                              ev_onnx_long_list list) {
+    put_start(&graph->fields, field, start, list.bytes);
+    list.place = graph->fields.size;
+    EV_BUFFER_PUT(&graph->long_lists, list);
+}
+
+ev_tensor ev_onnx_long_constant(ev_onnx_graph *graph, const ev_onnx_long_list *list,
+                                size_t columns) {
+    ev_buffer tensor = tensor_head(list->type, 2, list->count / columns, columns);
+    put_name(graph, &tensor, TENSOR_NAME, graph->count);
+    put_length(&tensor, TENSOR_BYTES, list->bytes);
+    put_all_but_items(graph, GRAPH_INITIALIZER, &tensor, *list);
+    return graph->count++;
+}
+
+static ev_buffer start_of_attribute(const ev_onnx_long_list *list) {
+    ev_buffer attribute = {0};
+    put_text(&attribute, ATTRIBUTE_NAME, list->name);
+    put_integer(&attribute, ATTRIBUTE_KIND, list->type == EV_ONNX_INT64 ? KIND_INTS : KIND_TENSOR);
+    if (list->type == EV_ONNX_INT64) {
+        put_length(&attribute, ATTRIBUTE_INTS, list->bytes);
+    } else {
+        ev_buffer tensor = tensor_head(list->type, 1, 1, list->count);
+        put_length(&tensor, TENSOR_BYTES, list->bytes);
+        put_start(&attribute, ATTRIBUTE_TENSOR, &tensor, list->bytes);
+    }
+    return attribute;
+}
+
+ev_tensor ev_onnx_ensemble(ev_onnx_graph *graph, ev_tensor features, const ev_onnx_long_list *lists,
+                           size_t count) {
+    ev_buffer node = graph->attributes;
+    graph->attributes = (ev_buffer){0};
+    graph->has_trees = true;
+    put_text(&node, NODE_OPERATOR, "TreeEnsemble");
+    put_text(&node, NODE_DOMAIN, ml_domain);
+    put_name(graph, &node, NODE_INPUT, features);
+    put_name(graph, &node, NODE_OUTPUT, graph->count);
+    size_t later = 0;
+    for (size_t i = 0; i < count; i++) {
+        ev_buffer start = start_of_attribute(&lists[i]);
+        size_t size = start.size + lists[i].bytes;
+        later += varint_size(NODE_ATTRIBUTE << 3U) + varint_size(size) + size;
+        node.failed = node.failed || start.failed;
+        ev_buffer_free(&start);
+    }
+    put_start(&graph->fields, GRAPH_NODE, &node, later);
+    for (size_t i = 0; i < count; i++) {
+        ev_buffer start = start_of_attribute(&lists[i]);
+        put_all_but_items(graph, NODE_ATTRIBUTE, &start, lists[i]);
+    }
+    return graph->count++;
 }
 
 ev_tensor ev_onnx_cast(ev_onnx_graph *graph, ev_tensor tensor, ev_onnx_type type) {
@@ -273,13 +362,38 @@ void ev_onnx_output(ev_onnx_graph *graph, ev_tensor tensor, const char *name, ev
     put_message(&graph->fields, GRAPH_NODE, &node);
 }
 
+size_t ev_onnx_size(const ev_onnx_graph *graph) {
+    const ev_onnx_long_list *lists = (const void *)graph->long_lists.data;
+    size_t size = graph->fields.size;
+    for (size_t i = 0; i < graph->long_lists.size / sizeof *lists; i++) {
+        size += lists[i].bytes;
+    }
+    return size;
+}
+
+static void put_graph(ev_onnx_graph *graph, ev_buffer *out) {
+    ev_onnx_long_list *lists = (void *)graph->long_lists.data;
+    out->failed = out->failed || graph->fields.failed || graph->long_lists.failed;
+    put_length(out, MODEL_GRAPH, ev_onnx_size(graph));
+    size_t done = 0;
+    for (size_t i = 0; !out->failed && i < graph->long_lists.size / sizeof *lists; i++) {
+        ev_buffer_append(out, graph->fields.data + done, lists[i].place - done);
+        done = lists[i].place;
+        lists[i].out = out;
+        lists[i].make(&lists[i]);
+    }
+    if (!out->failed) {
+        ev_buffer_append(out, graph->fields.data + done, graph->fields.size - done);
+    }
+}
+
 void ev_onnx_end(ev_onnx_graph *graph, const char *name, const json_t *metadata, ev_buffer *out) {
     ev_buffer part = {0};
     put_integer(out, MODEL_IR_VERSION, graph->has_trees ? TREES_IR_VERSION : IR_VERSION);
     put_text(out, MODEL_PRODUCER, "evolvd");
     put_text(out, MODEL_PRODUCER_VERSION, EVOLVD_VERSION);
     put_text(&graph->fields, GRAPH_NAME, name);
-    put_message(out, MODEL_GRAPH, &graph->fields);
+    put_graph(graph, out);
     put_text(&part, OPSET_DOMAIN, "");
     put_integer(&part, OPSET_VERSION, OPSET);
     put_message(out, MODEL_OPSET, &part);
@@ -293,6 +407,11 @@ void ev_onnx_end(ev_onnx_graph *graph, const char *name, const json_t *metadata,
         put_text(&part, ENTRY_VALUE, json_string_value(value));
         put_message(out, MODEL_METADATA, &part);
     }
+}
+
+void ev_onnx_free(ev_onnx_graph *graph) {
     json_decref(graph->made);
+    ev_buffer_free(&graph->fields);
+    ev_buffer_free(&graph->long_lists);
     ev_buffer_free(&graph->attributes);
 }

@@ -7,10 +7,11 @@
 #include "learn/classes.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { SPLIT_SIZE = 23, LEAF_SIZE = 10, BRANCH_LEQ = 0 };
 
-/* The first are attributes of integers. A test that is true sends a row left. */
+/* All but the last are attributes. A test that is true sends a row left. */
 enum {
     ROOTS,
     FEATURES,
@@ -27,11 +28,13 @@ enum {
     LIST_COUNT
 };
 
+/* A pass over the trees, which measures every list or writes one. */
 typedef struct ensemble {
     const ev_plan *plan;
-    size_t *features; /* each input's first; a category has one for each tree */
-    ev_buffer lists[LIST_COUNT];
+    size_t *features;                     /* each input's first; a category has one for each tree */
+    ev_onnx_long_list *lists[LIST_COUNT]; /* NULL for those that it leaves out */
     size_t tree, first_split, first_leaf; /* of the tree in hand */
+    size_t splits, leaves, rows;          /* so far */
 } ensemble;
 
 size_t ev_onnx_trees_size(const ev_plan *plan) {
@@ -41,29 +44,32 @@ size_t ev_onnx_trees_size(const ev_plan *plan) {
            trees->listed_leaves * (LEAF_SIZE + plan->width * sizeof(double));
 }
 
-static void put_integer(ensemble *all, size_t list, size_t value) {
-    int64_t item = (int64_t)value;
-    EV_BUFFER_PUT(&all->lists[list], item);
+static void put_integer(const ensemble *all, size_t list, size_t value) {
+    if (all->lists[list]) {
+        ev_onnx_put_integer(all->lists[list], value);
+    }
 }
 
-static size_t count_of(const ensemble *all, size_t list) {
-    return all->lists[list].size / sizeof(int64_t);
+static void put_item(const ensemble *all, size_t list, const void *item) {
+    if (all->lists[list]) {
+        ev_onnx_put_items(all->lists[list], item, 1);
+    }
 }
 
 static size_t add_outputs(ensemble *all, const ev_leaf_part *part) {
-    double row[EV_MAX_CLASSES] = {0};
-    do {
-        row[part->output] += part->value;
-    } while (!part++->last);
-    ev_buffer_append(&all->lists[OUTPUTS], row, all->plan->width * sizeof *row);
-    return count_of(all, OUTPUTS) / all->plan->width - 1;
+    if (all->lists[OUTPUTS]) {
+        double row[EV_MAX_CLASSES];
+        memset(row, 0, all->plan->width * sizeof *row);
+        ev_add_leaf(part, 0, EV_LEAF, row);
+        ev_onnx_put_items(all->lists[OUTPUTS], row, all->plan->width);
+    }
+    return all->rows++;
 }
 
 static size_t add_leaf(ensemble *all, size_t row) {
-    double weight = (double)row;
-    EV_BUFFER_PUT(&all->lists[LEAF_ROWS], weight);
+    put_item(all, LEAF_ROWS, &(double){(double)row});
     put_integer(all, LEAF_TREES, all->tree);
-    return count_of(all, LEAF_TREES) - 1;
+    return all->leaves++;
 }
 
 static size_t place_of(ensemble *all, uint32_t link) {
@@ -78,9 +84,9 @@ static size_t place_of(ensemble *all, uint32_t link) {
 }
 
 static void add_split(ensemble *all, const ev_tree_split *split, size_t feature, double threshold) {
-    uint8_t mode = BRANCH_LEQ;
-    EV_BUFFER_PUT(&all->lists[MODES], mode);
-    EV_BUFFER_PUT(&all->lists[THRESHOLDS], threshold);
+    all->splits++;
+    put_item(all, MODES, &(uint8_t){BRANCH_LEQ});
+    put_item(all, THRESHOLDS, &threshold);
     put_integer(all, FEATURES, feature);
     put_integer(all, MISSING_LEFT, split->missing_left);
     for (size_t side = 0; side < 2; side++) {
@@ -92,8 +98,8 @@ static void add_split(ensemble *all, const ev_tree_split *split, size_t feature,
 static void add_tree(ensemble *all) {
     const ev_plan *plan = all->plan;
     const ev_tree *tree = &plan->trees.forest->trees[all->tree];
-    all->first_split = count_of(all, FEATURES);
-    all->first_leaf = count_of(all, LEAF_TREES);
+    all->first_split = all->splits;
+    all->first_leaf = all->leaves;
     put_integer(all, ROOTS, all->first_split);
     for (size_t label = 0; label < plan->signature->class_count; label++) {
         add_leaf(all, label);
@@ -107,6 +113,36 @@ static void add_tree(ensemble *all) {
     }
     if (tree->split_count == 0) { /* The operator's roots must be splits. */
         add_split(all, &(ev_tree_split){.links = {tree->root, tree->root}}, 0, 0);
+    }
+}
+
+static bool pass_over_trees(ensemble *all, ev_error *error) {
+    const ev_plan *plan = all->plan;
+    size_t trees = plan->trees.forest->tree_count;
+    all->features = EV_NEW(size_t, plan->reading.count, error);
+    if (!all->features) {
+        return false;
+    }
+    for (size_t i = 0, feature = 0; i < plan->reading.count; i++) {
+        all->features[i] = feature;
+        feature += plan->reading.inputs[i].field->type == EV_CATEGORY ? trees : 1;
+    }
+    for (uint32_t label = 0; label < plan->signature->class_count; label++) {
+        add_outputs(all, &(ev_leaf_part){1, label, true});
+    }
+    for (; all->tree < trees; all->tree++) {
+        add_tree(all);
+    }
+    free(all->features);
+    return true;
+}
+
+static void write_list(ev_onnx_long_list *list) {
+    ensemble all = {.plan = list->source};
+    all.lists[list->which] = list;
+    ev_error unused;
+    if (!pass_over_trees(&all, &unused)) {
+        list->out->failed = true;
     }
 }
 
@@ -135,15 +171,12 @@ static bool rank_levels(const ev_plan *plan, ev_onnx_graph *graph, const ev_fiel
     return true;
 }
 
-static bool join_features(ensemble *all, ev_onnx_graph *graph, const ev_tensor *inputs,
+static bool join_features(const ev_plan *plan, ev_onnx_graph *graph, const ev_tensor *inputs,
                           ev_tensor *features, ev_error *error) {
-    const ev_plan *plan = all->plan;
     ev_tensor *columns = ev_duplicate(inputs, plan->reading.count, sizeof *inputs, error);
     bool ok = columns != NULL;
-    for (size_t i = 0, feature = 0; ok && i < plan->reading.count; i++) {
+    for (size_t i = 0; ok && i < plan->reading.count; i++) {
         const ev_field *field = plan->reading.inputs[i].field;
-        all->features[i] = feature;
-        feature += field->type == EV_CATEGORY ? plan->trees.forest->tree_count : 1;
         ok = field->type != EV_CATEGORY || rank_levels(plan, graph, field, &columns[i], error);
     }
     if (ok) {
@@ -154,35 +187,10 @@ static bool join_features(ensemble *all, ev_onnx_graph *graph, const ev_tensor *
     return ok;
 }
 
-static ev_tensor find_leaves(ensemble *all, ev_onnx_graph *graph, ev_tensor features) {
-    static const char *const names[] = {[ROOTS] = "tree_roots",
-                                        [FEATURES] = "nodes_featureids",
-                                        [MISSING_LEFT] = "nodes_missing_value_tracks_true",
-                                        [LEFT] = "nodes_truenodeids",
-                                        [RIGHT] = "nodes_falsenodeids",
-                                        [LEFT_IS_LEAF] = "nodes_trueleafs",
-                                        [RIGHT_IS_LEAF] = "nodes_falseleafs",
-                                        [LEAF_TREES] = "leaf_targetids"};
-    ev_buffer *lists = all->lists;
-    for (size_t i = 0; i < EV_COUNT_OF(names); i++) {
-        ev_onnx_set_list(graph, names[i], EV_ONNX_INT64, lists[i].data, count_of(all, i));
-        ev_buffer_free(&lists[i]);
-    }
-    ev_onnx_set_tensor(graph, "nodes_modes", EV_ONNX_UINT8, lists[MODES].data, lists[MODES].size);
-    ev_onnx_set_tensor(graph, "nodes_splits", EV_ONNX_DOUBLE, lists[THRESHOLDS].data,
-                       count_of(all, THRESHOLDS));
-    ev_onnx_set_tensor(graph, "leaf_weights", EV_ONNX_DOUBLE, lists[LEAF_ROWS].data,
-                       count_of(all, LEAF_ROWS));
-    ev_onnx_set_integer(graph, "n_targets", (int64_t)all->plan->trees.forest->tree_count);
-    return ev_onnx_cast(graph, EV_ONNX(graph, "TreeEnsemble", features), EV_ONNX_INT64);
-}
-
-static ev_tensor average(const ensemble *all, ev_onnx_graph *graph, ev_tensor leaves,
-                         ev_tensor any_column) {
+static ev_tensor average(const ev_plan *plan, ev_onnx_graph *graph, ev_tensor leaves,
+                         ev_tensor table, ev_tensor any_column) {
     static const double zeros[EV_MAX_CLASSES];
-    size_t width = all->plan->width;
-    ev_tensor table = ev_onnx_constant(graph, EV_ONNX_DOUBLE, all->lists[OUTPUTS].data, 2,
-                                       count_of(all, OUTPUTS) / width, width);
+    size_t width = plan->width;
     ev_tensor zero = ev_onnx_constant(graph, EV_ONNX_DOUBLE, zeros, 2, 1, width);
     ev_tensor start = EV_ONNX(graph, "Expand", zero, EV_ONNX(graph, "Shape", any_column));
 
@@ -196,29 +204,40 @@ static ev_tensor average(const ensemble *all, ev_onnx_graph *graph, ev_tensor le
     ev_onnx_set_list(graph, "scan_input_axes", EV_ONNX_INT64, &(int64_t){1}, 1);
     sum = EV_ONNX(graph, "Scan", start, leaves);
     return EV_ONNX(graph, "Div", sum,
-                   ev_onnx_number(graph, (double)all->plan->trees.forest->tree_count));
+                   ev_onnx_number(graph, (double)plan->trees.forest->tree_count));
 }
 
 bool ev_onnx_trees(const ev_plan *plan, ev_onnx_graph *graph, const ev_tensor *inputs,
                    ev_tensor *outputs, ev_error *error) {
-    ensemble all = {.plan = plan, .features = EV_NEW(size_t, plan->reading.count, error)};
+    ev_onnx_long_list lists[] = {
+        [ROOTS] = {.name = "tree_roots", .type = EV_ONNX_INT64},
+        [FEATURES] = {.name = "nodes_featureids", .type = EV_ONNX_INT64},
+        [MISSING_LEFT] = {.name = "nodes_missing_value_tracks_true", .type = EV_ONNX_INT64},
+        [LEFT] = {.name = "nodes_truenodeids", .type = EV_ONNX_INT64},
+        [RIGHT] = {.name = "nodes_falsenodeids", .type = EV_ONNX_INT64},
+        [LEFT_IS_LEAF] = {.name = "nodes_trueleafs", .type = EV_ONNX_INT64},
+        [RIGHT_IS_LEAF] = {.name = "nodes_falseleafs", .type = EV_ONNX_INT64},
+        [LEAF_TREES] = {.name = "leaf_targetids", .type = EV_ONNX_INT64},
+        [THRESHOLDS] = {.name = "nodes_splits", .type = EV_ONNX_DOUBLE},
+        [MODES] = {.name = "nodes_modes", .type = EV_ONNX_UINT8},
+        [LEAF_ROWS] = {.name = "leaf_weights", .type = EV_ONNX_DOUBLE},
+        [OUTPUTS] = {.type = EV_ONNX_DOUBLE}};
+    ensemble measured = {.plan = plan};
+    for (size_t i = 0; i < LIST_COUNT; i++) {
+        lists[i].make = write_list;
+        lists[i].source = plan;
+        lists[i].which = i;
+        measured.lists[i] = &lists[i];
+    }
     ev_tensor features = 0;
-    bool ok = all.features && join_features(&all, graph, inputs, &features, error);
-    for (uint32_t label = 0; label < plan->signature->class_count; label++) {
-        add_outputs(&all, &(ev_leaf_part){1, label, true});
+    if (!pass_over_trees(&measured, error) ||
+        !join_features(plan, graph, inputs, &features, error)) {
+        return false;
     }
-    for (; ok && all.tree < plan->trees.forest->tree_count; all.tree++) {
-        add_tree(&all);
-    }
-    for (size_t i = 0; i < LIST_COUNT; i++) {
-        ok = ok && ev_buffer_check(&all.lists[i], error);
-    }
-    if (ok) {
-        *outputs = average(&all, graph, find_leaves(&all, graph, features), inputs[0]);
-    }
-    for (size_t i = 0; i < LIST_COUNT; i++) {
-        ev_buffer_free(&all.lists[i]);
-    }
-    free(all.features);
-    return ok;
+    ev_onnx_set_integer(graph, "n_targets", (int64_t)plan->trees.forest->tree_count);
+    ev_tensor leaves =
+        ev_onnx_cast(graph, ev_onnx_ensemble(graph, features, lists, OUTPUTS), EV_ONNX_INT64);
+    ev_tensor table = ev_onnx_long_constant(graph, &lists[OUTPUTS], plan->width);
+    *outputs = average(plan, graph, leaves, table, inputs[0]);
+    return true;
 }

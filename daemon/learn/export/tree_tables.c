@@ -1,7 +1,5 @@
 #include "learn/export/tree_tables.h"
 
-#include <inttypes.h>
-
 /* The characters that each takes, at about the most. */
 enum { SPLIT_SIZE = 50, PART_SIZE = 28, RANK_SIZE = 4 };
 enum { ITEMS_PER_LINE = 12 };
@@ -13,10 +11,22 @@ typedef struct list {
 
 static void end_item(list *items) {
     ev_write_text(items->out, ++items->count % ITEMS_PER_LINE ? "," : ",\n");
+    ev_buffer_spill(items->out);
 }
 
+/* There may be a hundred million, and printf would take most of the time. */
 static void put_integer(list *items, int64_t value) {
-    ev_buffer_printf(items->out, "%" PRId64, value);
+    char text[sizeof "-9223372036854775807"];
+    char *start = text + sizeof text;
+    int64_t rest = value < 0 ? -value : value;
+    do {
+        *--start = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+    if (value < 0) {
+        *--start = '-';
+    }
+    ev_buffer_append(items->out, start, (size_t)(text + sizeof text - start));
     end_item(items);
 }
 
