@@ -2,6 +2,7 @@
 #include "backend.h"
 
 #include "evolvd/formula_sum.h"
+#include "evolvd/tree_walk.h"
 
 static void explain(ev_error *error) {
     ev_error_set(error, EV_ERR_NO_DEVICE, "this build of evolvd is CPU-only: it has no CUDA code");
@@ -36,6 +37,16 @@ bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream) {
 
 const ev_gp_kernels *ev_cuda_gp_kernels(void) {
     return NULL;
+}
+
+bool ev_forest_advance_on_gpu(const void *model, ev_gpu_prediction *prediction, ev_error *error) {
+    (void)model, (void)prediction;
+    explain(error);
+    return false;
+}
+
+void ev_forest_release_gpu(void *kept) {
+    (void)kept;
 }
 
 bool ev_formula_sum_predict_on_gpu(ev_stream *stream, const ev_formula_sum *sum,

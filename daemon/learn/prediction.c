@@ -124,6 +124,8 @@ ev_prediction *ev_prediction_open(const ev_model *model, const ev_source *source
         ev_prediction_free(prediction);
         return NULL;
     }
+    size_t outputs = prediction->rows.examples->inputs->rows * ev_output_count(&model->signature);
+    ev_prefer_huge_pages(prediction->outputs, outputs * sizeof(double));
     return prediction;
 }
 
@@ -209,7 +211,8 @@ static bool predict_batch(ev_prediction *prediction, ev_stream *stream, ev_error
     if (on_gpu && model->method->gpu_predictor) {
         return advance_on_gpu(prediction, stream, error);
     }
-    size_t batch = on_gpu ? GPU_BATCH_ROWS : 2 * ev_parallel_threads() * EV_PREDICT_BLOCK_ROWS;
+    size_t batch =
+        on_gpu ? GPU_BATCH_ROWS : 2 * ev_parallel_threads() * ev_predict_block_rows(model);
     size_t first = prediction->rows_done;
     size_t count = ev_min_size(batch, table->rows - first);
     double *outputs = prediction->outputs + first * ev_output_count(&model->signature);

@@ -1,6 +1,7 @@
 #include "learn/scores.h"
 
 #include "evolvd/parallel.h"
+#include "evolvd/tree_walk.h"
 #include "learn/blob.h"
 #include "learn/classes.h"
 #include "learn/labelled.h"
@@ -14,23 +15,36 @@ typedef struct blocks {
     const ev_table *table;
     size_t first;
     size_t count;
+    size_t block_rows;
     double *outputs;
 } blocks;
 
 static bool predict_block(void *context, size_t index, ev_error *error) {
     const blocks *all = context;
-    size_t start = index * EV_PREDICT_BLOCK_ROWS;
+    size_t start = index * all->block_rows;
     return all->model->method->predict(
         all->model->fitted, all->table, all->first + start,
-        ev_min_size(EV_PREDICT_BLOCK_ROWS, all->count - start),
+        ev_min_size(all->block_rows, all->count - start),
         all->outputs + start * ev_output_count(&all->model->signature), error);
+}
+
+size_t ev_predict_block_rows(const ev_model *model) {
+    const size_t most_walks = (size_t)1 << 19U;
+    const ev_method *method = model->method;
+    return method->as_forest
+               ? ev_max_size(most_walks / method->as_forest(model->fitted)->tree_count,
+                             EV_PREDICT_BLOCK_ROWS)
+               : EV_PREDICT_BLOCK_ROWS;
 }
 
 bool ev_predict_rows(const ev_model *model, const ev_table *table, size_t first, size_t count,
                      double *outputs, ev_error *error) {
     blocks all = {.model = model, .table = table, .first = first, .count = count};
     all.outputs = outputs;
-    size_t block_count = (count + EV_PREDICT_BLOCK_ROWS - 1) / EV_PREDICT_BLOCK_ROWS;
+    size_t even_share = count / ev_parallel_threads();
+    all.block_rows =
+        ev_max_size(EV_PREDICT_BLOCK_ROWS, ev_min_size(even_share, ev_predict_block_rows(model)));
+    size_t block_count = (count + all.block_rows - 1) / all.block_rows;
     return ev_parallel_for(block_count, predict_block, &all, error);
 }
 

@@ -1,5 +1,6 @@
 """Where a predict job runs, and that the GPU gives the CPU's answers."""
 
+import os
 import random
 
 import pytest
@@ -19,10 +20,12 @@ def mixed(count, seed, classes=4):
     return rows
 
 
-def fit(daemon, rows, target, params):
+def fit(daemon, rows, target, params, **request):
     kept = [{name: row[name] for name in ("x", "y", "job", target)} for row in rows]
     task = "regression" if target == "amount" else "classification"
-    job = daemon.train(dataset=daemon.upload(to_csv(kept)), target=target, task=task, params=params)
+    job = daemon.train(
+        dataset=daemon.upload(to_csv(kept)), target=target, task=task, params=params, **request
+    )
     return job["result"]["model"]
 
 
@@ -72,3 +75,23 @@ def test_a_large_job_moves_to_a_gpu_unless_it_asks_for_the_cpu(daemon):
     for metric in ("accuracy", "log_loss"):
         expected = cpu["result"]["metrics"][metric]
         assert auto["result"]["metrics"][metric] == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("target", ["class", "amount"])
+def test_a_forest_gives_the_same_bytes_on_the_gpu(daemon, target):
+    gpus = gpus_or_skip(daemon)
+    model = fit(daemon, mixed(1500, seed=1), target, {"trees": 20}, learner="forest")
+    dataset = daemon.upload(to_csv(mixed(3000, seed=2)))
+    auto, gpu = (predict(daemon, model, dataset, device=device) for device in ("auto", "cuda"))
+    assert auto["stats"]["devices"] == ["cpu"] and gpu["stats"]["devices"][0] in gpus
+    ours, theirs = (daemon.get(f"/jobs/{job['id']}/predictions").body for job in (gpu, auto))
+    assert ours == theirs
+
+
+def test_a_forest_with_much_to_do_moves_to_a_gpu(daemon):
+    gpus = gpus_or_skip(daemon)
+    rows = mixed(1000, seed=1)
+    model = fit(daemon, rows, "amount", {"trees": 1000}, learner="forest")
+    header, lines = to_csv(rows).split(b"\n", 1)
+    dataset = daemon.upload(header + b"\n" + lines * 3 * len(os.sched_getaffinity(0)))
+    assert predict(daemon, model, dataset)["stats"]["devices"][0] in gpus

@@ -10,6 +10,9 @@ add_executable(bench_predict predict.c timing.c)
 target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
 target_include_directories(bench_predict PRIVATE ../unit/learn)
 
+add_executable(bench_walk walk.c timing.c)
+target_link_libraries(bench_walk PRIVATE ev_learn)
+
 add_executable(bench_table table.c)
 target_link_libraries(bench_table PRIVATE ev_table)
 

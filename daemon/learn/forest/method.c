@@ -158,4 +158,5 @@ const ev_method ev_forest_method = {
     .summarise = ev_forest_summarise,
     .as_forest = as_forest,
     .predict = ev_forest_predict,
+    .gpu_predictor = &ev_forest_gpu_predictor,
 };

@@ -19,6 +19,7 @@ void ev_forest_free(void *model);
 json_t *ev_forest_summarise(const void *model, ev_error *error);
 bool ev_forest_predict(const void *model, const ev_table *table, size_t first, size_t count,
                        double *outputs, ev_error *error);
+extern const ev_gpu_predictor ev_forest_gpu_predictor;
 
 typedef struct ev_tree_range {
     size_t first, count;

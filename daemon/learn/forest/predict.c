@@ -137,3 +137,23 @@ bool ev_forest_predict(const void *model, const ev_table *table, size_t first, s
     }
     return ok;
 }
+
+/* Rough costs, in seconds. A tree's depth stands for the splits that a row visits. */
+static bool pays_on_gpu(const void *model, size_t rows) {
+    const double cpu_visit = 2e-9;
+    const double gpu_start = 0.01;
+    const double byte_sent = 1e-10;
+    const ev_forest *forest = model;
+    const ev_signature *signature = forest->signature;
+    double visits = 0;
+    size_t bytes = rows * (signature->input_count + ev_output_count(signature)) * sizeof(double);
+    for (const ev_tree *tree = forest->trees; tree < forest->trees + forest->tree_count; tree++) {
+        visits += (double)rows * (double)tree->depth;
+        bytes += tree->split_count * sizeof *tree->splits + tree->part_count * sizeof *tree->parts;
+    }
+    return visits * cpu_visit / (double)ev_parallel_threads() >
+           gpu_start + (double)bytes * byte_sent;
+}
+
+const ev_gpu_predictor ev_forest_gpu_predictor = {pays_on_gpu, ev_forest_advance_on_gpu,
+                                                  ev_forest_release_gpu};

@@ -2,10 +2,12 @@
 #include "backend.h"
 #include "cpu/gp.h"
 #include "faulty.h"
+#include "learn/forest/model.h"
 
 #include <stdatomic.h>
 #include <string.h>
 
+__typeof__(ev_forest_advance_on_gpu) __real_ev_forest_advance_on_gpu;
 __typeof__(ev_cuda_list) __real_ev_cuda_list;
 __typeof__(ev_cuda_stream_open) __real_ev_cuda_stream_open;
 __typeof__(ev_cuda_stream_close) __real_ev_cuda_stream_close;
@@ -55,4 +57,15 @@ bool __wrap_ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream) {
 
 const ev_gp_kernels *__wrap_ev_cuda_gp_kernels(void) {
     return pretending ? &ev_cpu_gp_kernels : __real_ev_cuda_gp_kernels();
+}
+
+bool __wrap_ev_forest_advance_on_gpu(const void *model, ev_gpu_prediction *prediction,
+                                     ev_error *error) {
+    if (!pretending) {
+        return __real_ev_forest_advance_on_gpu(model, prediction, error);
+    }
+    prediction->rows_done = prediction->table->rows;
+    return pretend_gpu_works(error) &&
+           ev_forest_predict(model, prediction->table, 0, prediction->rows_done,
+                             prediction->outputs, error);
 }
