@@ -87,7 +87,8 @@ def main() -> None:
     print("|---|" + "---:|" * 6)
     for table in arguments.tables:
         files, arrays = read(table, arguments.hands)
-        cells = cells_of(time_ours(table, files), time_theirs(arrays))
+        theirs = time_theirs(arrays)
+        cells = cells_of(time_ours(table, files), theirs)
         print(f"| {table} | {len(arrays[2]):,} | {' | '.join(cells)} |", flush=True)
 
 
