@@ -6,6 +6,7 @@ host's memory. evolvd's come from bench_walk, which lies beside EVOLVD_BINARY.
 """
 
 import argparse
+import gzip
 import json
 import os
 import statistics
@@ -33,7 +34,9 @@ def read(table: str, hands: int) -> tuple[list[bytes], tuple[Any, Any, Any]]:
         fitted, asked = (frame.drop(columns="class").to_numpy() for frame in frames)
         files = [frame.to_csv(index=False).encode() for frame in frames]
         return files, (fitted, frames[0]["class"].to_numpy(), asked)
-    train, test = (table_file(table, part).read_bytes() for part in ("train", "test"))
+    train, test = (
+        gzip.decompress(table_file(table, part).read_bytes()) for part in ("train", "test")
+    )
     fitted, classes, asked, _ = load(table)
     both = train.rstrip() + b"\n" + test.split(b"\n", 1)[1]
     return [train, both], (fitted, classes, np.vstack([fitted, asked]))

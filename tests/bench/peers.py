@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import lightgbm
 import numpy as np
 import pandas as pd
 from results import REGRESSION, RIVAL, Result, table_file, target_of
@@ -33,6 +32,8 @@ def make_models(regression: bool) -> dict[str, Any]:
         else linear_model.LogisticRegression(max_iter=1000)
     )
     forest = ensemble.RandomForestRegressor if regression else ensemble.RandomForestClassifier
+    import lightgbm  # Only here, so that the forest's benchmarks run without it.
+
     boosted = lightgbm.LGBMRegressor if regression else lightgbm.LGBMClassifier
     return {
         "logistic or linear": pipeline.make_pipeline(preprocessing.StandardScaler(), linear),
