@@ -52,20 +52,24 @@ json_t *ev_base64_json(const void *items, size_t size) {
     return string;
 }
 
-void *ev_base64_read(const json_t *text, size_t *size, ev_error *error) {
-    size_t length = json_string_length(text);
+void *ev_base64_decode(ev_bytes text, size_t *size, ev_error *error) {
+    size_t length = text.size;
     uint8_t *bytes = EV_NEW(uint8_t, BASE64_DECODE_LENGTH(length), error);
     if (!bytes) {
         return NULL;
     }
     struct base64_decode_ctx decoder;
     base64_decode_init(&decoder);
-    if (json_is_string(text) &&
-        base64_decode_update(&decoder, size, bytes, length, json_string_value(text)) &&
+    if (text.data && base64_decode_update(&decoder, size, bytes, length, text.data) &&
         base64_decode_final(&decoder)) {
         return bytes;
     }
     free(bytes);
     ev_error_set(error, EV_ERR_DAMAGED, "a member that should be Base64 is not");
     return NULL;
+}
+
+void *ev_base64_read(const json_t *text, size_t *size, ev_error *error) {
+    return ev_base64_decode((ev_bytes){json_string_value(text), json_string_length(text)}, size,
+                            error);
 }

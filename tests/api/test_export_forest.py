@@ -176,6 +176,13 @@ def test_an_export_that_the_disk_refuses_is_built_in_memory(launch):
     assert graph.count(struct.pack("<d", 3) * 2**16) == 1
 
 
+def test_the_trees_may_come_before_other_members(daemon, agree):
+    document = forest_of([X], [[0]], [split(0, 0) + mean(1) + mean(2), mean(4)])
+    fitted = document["fitted"]
+    document["fitted"] = {key: fitted[key] for key in ("version", "importances", "trees", "cuts")}
+    assert agree(imported(daemon, document), [{"x": "1"}], formats=["python"]) == [3]
+
+
 def test_json_leaves_a_daemon_that_could_not_take_it_back(launch, daemon):
     small = launch("--max-json-bytes", "4096")
     document = exported(small, grow(small, {"trees": 40}, task="regression"), "json")

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { FORMAT_VERSION = 1 };
 
@@ -145,17 +146,11 @@ static bool read_forest(const json_t *saved, ev_forest *forest, ev_error *error)
         ok = read_cuts(json_array_get(json_object_get(saved, "cuts"), i), &signature->inputs[i],
                        &forest->cuts[i], error);
     }
-    for (size_t i = 0; ok && i < forest->tree_count; i++) {
-        ev_tree *tree = &forest->trees[i];
-        tree->stored = ev_base64_read(json_array_get(json_object_get(saved, "trees"), i),
-                                      &tree->stored_size, error);
-        ok = tree->stored != NULL;
-    }
     return ok;
 }
 
-static bool check_outline(const json_t *saved, const ev_signature *signature, ev_error *error) {
-    size_t trees = json_array_size(json_object_get(saved, "trees"));
+static bool check_outline(const json_t *saved, size_t trees, const ev_signature *signature,
+                          ev_error *error) {
     if (json_integer_value(json_object_get(saved, "version")) != FORMAT_VERSION) {
         return EV_FAIL(error, EV_ERR_DAMAGED, "this evolvd reads only forests of version %d",
                        FORMAT_VERSION);
@@ -166,17 +161,84 @@ static bool check_outline(const json_t *saved, const ev_signature *signature, ev
                    EV_FOREST_MOST_TREES);
 }
 
-void *ev_forest_load(const ev_signature *signature, ev_bytes saved, ev_error *error) {
-    json_t *parsed = ev_blob_parse(saved, error);
-    ev_forest *forest =
-        parsed && check_outline(parsed, signature, error)
-            ? ev_forest_new(signature, json_array_size(json_object_get(parsed, "trees")), error)
-            : NULL;
-    bool ok = forest && read_forest(parsed, forest, error);
-    json_decref(parsed);
-    if (!ok || !ev_forest_read_trees(forest, error)) {
-        ev_forest_free(forest);
+/* Whether `rest` is strings without escapes, and then the ends of a list and of an object. */
+static bool find_texts(const char *rest, const char *end, ev_buffer *texts) {
+    while (end - rest > 3 && *rest == '"') {
+        const char *quote = memchr(rest + 1, '"', (size_t)(end - rest - 3));
+        if (!quote || memchr(rest, '\\', (size_t)(quote - rest))) {
+            return false;
+        }
+        ev_bytes text = {rest + 1, (size_t)(quote - rest - 1)};
+        EV_BUFFER_PUT(texts, text);
+        if (quote[1] != ',') {
+            return end - quote == 3 && memcmp(quote, "\"]}", 3) == 0;
+        }
+        rest = quote + 2;
+    }
+    return false;
+}
+
+/* Jansson takes seconds over the trees of a large forest. So if they come last, as they are saved,
+ * it is given only what comes before them. That is whole only if they are a member of the top. */
+static json_t *parse_head(ev_bytes saved, ev_buffer *texts) {
+    static const char key[] = ",\"trees\":[";
+    const char *start = saved.data;
+    const char *found = saved.size ? memmem(start, saved.size, key, strlen(key)) : NULL;
+    if (!found || !find_texts(found + strlen(key), start + saved.size, texts)) {
         return NULL;
     }
-    return forest;
+    ev_buffer head = {0};
+    ev_buffer_append(&head, start, (size_t)(found - start));
+    ev_write_text(&head, "}");
+    json_t *parsed = head.failed ? NULL : json_loadb(head.data, head.size, 0, NULL);
+    ev_buffer_free(&head);
+    return parsed;
+}
+
+/* Fills `texts` with each tree's Base64, which lies in `saved` or in the result. */
+static json_t *parse(ev_bytes saved, ev_buffer *texts, ev_error *error) {
+    json_t *parsed = parse_head(saved, texts);
+    if (parsed) {
+        return parsed;
+    }
+    texts->size = 0;
+    parsed = ev_blob_parse(saved, error);
+    const json_t *trees = json_object_get(parsed, "trees");
+    for (size_t i = 0; i < json_array_size(trees); i++) {
+        const json_t *tree = json_array_get(trees, i);
+        ev_bytes text = {json_string_value(tree), json_string_length(tree)};
+        EV_BUFFER_PUT(texts, text);
+    }
+    return parsed;
+}
+
+typedef struct loading {
+    ev_forest *forest;
+    const ev_bytes *texts;
+} loading;
+
+static bool load_tree(void *context, size_t index, ev_error *error) {
+    const loading *all = context;
+    ev_tree *tree = &all->forest->trees[index];
+    tree->stored = ev_base64_decode(all->texts[index], &tree->stored_size, error);
+    return tree->stored && read_tree(all->forest, index, error);
+}
+
+void *ev_forest_load(const ev_signature *signature, ev_bytes saved, ev_error *error) {
+    ev_buffer texts = {0};
+    json_t *parsed = parse(saved, &texts, error);
+    size_t trees = texts.size / sizeof(ev_bytes);
+    loading all = {.texts = (const void *)texts.data};
+    if (parsed && ev_buffer_check(&texts, error) &&
+        check_outline(parsed, trees, signature, error)) {
+        all.forest = ev_forest_new(signature, trees, error);
+    }
+    if (all.forest && !(read_forest(parsed, all.forest, error) &&
+                        ev_parallel_for(trees, load_tree, &all, error))) {
+        ev_forest_free(all.forest);
+        all.forest = NULL;
+    }
+    json_decref(parsed);
+    ev_buffer_free(&texts);
+    return all.forest;
 }

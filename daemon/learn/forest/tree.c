@@ -129,8 +129,11 @@ static size_t highest_cut(const reader *in, size_t column) {
                                                              : in->cuts[column].count;
 }
 
-static ev_tree_split split_of(uint32_t test, uint32_t cut) {
-    return (ev_tree_split){test / 2, test % 2, cut + test % 2, {0}};
+/* GCC builds a literal with bit-fields on the stack, which would double the reader's time. */
+static void set_test(ev_tree_split *split, uint32_t test, uint32_t cut) {
+    split->column = test / 2;
+    split->missing_left = test % 2;
+    split->limit = cut + test % 2;
 }
 
 static bool read_split(reader *in, uint32_t test, size_t depth) {
@@ -145,7 +148,7 @@ static bool read_split(reader *in, uint32_t test, size_t depth) {
         return damaged(in, "is cut short");
     }
     ev_tree_split *split = &in->tree->splits[in->tree->split_count++];
-    *split = split_of(test, cut);
+    set_test(split, test, cut);
     open_link children[] = {{&split->links[1], depth + 1}, {&split->links[0], depth + 1}};
     EV_BUFFER_PUT(&in->open_links, children);
     return true;
@@ -203,7 +206,7 @@ static void read_short_nodes(reader *in) {
         }
         uint32_t is_split = tag > classes;
         open_link place = stack[open - 1];
-        splits[count] = split_of(tag - classes - 1, cut);
+        set_test(&splits[count], tag - classes - 1, cut);
         *place.link = ((uint32_t)count & -is_split) | ((EV_LEAF | tag) & (is_split - 1));
         stack[open - 1] = (open_link){&splits[count].links[1], place.depth + 1};
         stack[open] = (open_link){&splits[count].links[0], place.depth + 1};
