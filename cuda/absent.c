@@ -35,6 +35,10 @@ bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream) {
     return false;
 }
 
+const ev_grid_kernels *ev_cuda_grid_kernels(void) {
+    return NULL;
+}
+
 const ev_gp_kernels *ev_cuda_gp_kernels(void) {
     return NULL;
 }

@@ -3,6 +3,7 @@
 #define EVOLVD_CUDA_BACKEND_H
 
 #include "evolvd/gp_kernels.h"
+#include "evolvd/grid_kernels.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -14,6 +15,7 @@ bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream);
 
 /* NULL in a build without CUDA, which lists no device to ask it for. */
 const ev_gp_kernels *ev_cuda_gp_kernels(void);
+const ev_grid_kernels *ev_cuda_grid_kernels(void);
 
 #ifdef __cplusplus
 }

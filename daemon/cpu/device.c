@@ -1,6 +1,7 @@
 /* The CPU as a device, and the choice between it and CUDA. */
 #include "backend.h"
 #include "cpu/gp.h"
+#include "cpu/grid.h"
 
 #include <stdio.h>
 #include <uv.h>
@@ -35,4 +36,8 @@ bool ev_stream_is_lost(const ev_stream *stream) {
 
 const ev_gp_kernels *ev_gp_kernels_for(const ev_device *device) {
     return device->kind == EV_DEVICE_CPU ? &ev_cpu_gp_kernels : ev_cuda_gp_kernels();
+}
+
+const ev_grid_kernels *ev_grid_kernels_for(const ev_device *device) {
+    return device->kind == EV_DEVICE_CPU ? &ev_cpu_grid_kernels : ev_cuda_grid_kernels();
 }

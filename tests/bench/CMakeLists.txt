@@ -6,6 +6,10 @@ if(EVOLVD_HAS_CUDA)
   target_compile_definitions(bench_kernels PRIVATE EVOLVD_HAS_CUDA)
 endif()
 
+add_executable(bench_grid grid.c timing.c)
+target_link_libraries(bench_grid PRIVATE ev_cpu_fixtures)
+target_include_directories(bench_grid PRIVATE ../unit/cpu)
+
 add_executable(bench_predict predict.c timing.c)
 target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
 target_include_directories(bench_predict PRIVATE ../unit/learn)

@@ -1,6 +1,7 @@
 /* A GPU that runs the CPU's kernels, and stays spoilt after a fatal fault as a real one does. */
 #include "backend.h"
 #include "cpu/gp.h"
+#include "cpu/grid.h"
 #include "faulty.h"
 #include "learn/forest/model.h"
 
@@ -13,6 +14,7 @@ __typeof__(ev_cuda_stream_open) __real_ev_cuda_stream_open;
 __typeof__(ev_cuda_stream_close) __real_ev_cuda_stream_close;
 __typeof__(ev_cuda_stream_is_lost) __real_ev_cuda_stream_is_lost;
 __typeof__(ev_cuda_gp_kernels) __real_ev_cuda_gp_kernels;
+__typeof__(ev_cuda_grid_kernels) __real_ev_cuda_grid_kernels;
 
 static bool pretending;
 static atomic_bool spoilt;
@@ -68,4 +70,8 @@ bool __wrap_ev_forest_advance_on_gpu(const void *model, ev_gpu_prediction *predi
     return pretend_gpu_works(error) &&
            ev_forest_predict(model, prediction->table, 0, prediction->rows_done,
                              prediction->outputs, error);
+}
+
+const ev_grid_kernels *__wrap_ev_cuda_grid_kernels(void) {
+    return pretending ? &ev_cpu_grid_kernels : __real_ev_cuda_grid_kernels();
 }
