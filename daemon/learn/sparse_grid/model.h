@@ -1,0 +1,61 @@
+/* A fitted sparse grid: a scaling, and one function for a regression or one for each member of a
+ * classification's code. */
+#ifndef EVOLVD_SPARSE_GRID_MODEL_H
+#define EVOLVD_SPARSE_GRID_MODEL_H
+
+#include "evolvd/grid_kernels.h"
+#include "learn/sparse_grid/decoder.h"
+#include "learn/sparse_grid/scaling.h"
+
+extern const char *const ev_grid_basis_names[]; /* by ev_grid_basis; ends with NULL */
+
+/* Its value is the offset plus each point's basis function times its coefficient. */
+typedef struct ev_grid_function {
+    ev_grid grid;
+    const double *coefficients; /* in the target's own units, for a regression */
+    double offset;
+} ev_grid_function;
+
+/* One fit along the refinement curve. */
+typedef struct ev_grid_step {
+    size_t points;
+    double train, validation; /* RMSE, or accuracy for a classification; NaN if unknown */
+} ev_grid_step;
+
+typedef struct ev_grid_parts {
+    const ev_signature *signature; /* the only part that must outlive the model */
+    const ev_scaling *scaling;
+    const ev_grid_decoder *decoder; /* NULL for a regression */
+    /* One, or one for each member of the decoder's code. Their grids have one basis, but need not
+     * have the same points: the model holds the union. */
+    const ev_grid_function *functions;
+    size_t level; /* of the regular grid that the fit started from */
+    double lambda;
+    const ev_grid_step *curve;
+    size_t curve_length;
+} ev_grid_parts;
+
+typedef struct ev_grid_model ev_grid_model;
+
+ev_grid_model *ev_grid_model_new(const ev_grid_parts *parts, ev_error *error);
+size_t ev_grid_model_points(const ev_grid_model *model);
+
+/* As in ev_method. */
+void ev_grid_model_save(const void *model, ev_buffer *out);
+void *ev_grid_model_load(const ev_signature *signature, ev_bytes saved, ev_error *error);
+void ev_grid_model_free(void *model);
+json_t *ev_grid_model_summarise(const void *model, ev_error *error);
+bool ev_grid_model_predict(const void *model, const ev_table *table, size_t first, size_t count,
+                           double *outputs, ev_error *error);
+const int8_t *ev_grid_model_sides(const void *model, size_t index);
+bool ev_grid_model_outputs(const void *model, size_t index, const ev_table *table, double *outputs,
+                           ev_error *error);
+
+/* The members of ev_method that concern a model, for its initialiser. */
+#define EV_GRID_MODEL_METHODS                                                  \
+    .model_save = ev_grid_model_save, .model_load = ev_grid_model_load,        \
+    .model_free = ev_grid_model_free, .summarise = ev_grid_model_summarise,    \
+    .predict = ev_grid_model_predict, .subproblem_sides = ev_grid_model_sides, \
+    .subproblem_outputs = ev_grid_model_outputs
+
+#endif
