@@ -179,6 +179,9 @@ typedef struct ev_method {
     /* Optional, in place of `compute`: the model as trees, which exported code holds in tables. */
     const struct ev_forest *(*as_forest)(const void *model);
 
+    /* Optional, likewise: the model as sparse grids. */
+    const struct ev_grid_model *(*as_grid)(const void *model);
+
     /* Optional: what each part of the model added to one row's prediction. */
     json_t *(*explain)(const void *model, const ev_table *table, size_t row, ev_error *error);
 

@@ -26,19 +26,49 @@ typedef struct ev_grid_parts {
     const ev_signature *signature; /* the only part that must outlive the model */
     const ev_scaling *scaling;
     const ev_grid_decoder *decoder; /* NULL for a regression */
-    /* One, or one for each member of the decoder's code. Their grids have one basis, but need not
-     * have the same points: the model holds the union. */
+    /* One, or one for each member of the decoder's code. Their grids have one basis, and the model
+     * keeps one copy of those that are equal. */
     const ev_grid_function *functions;
     size_t level; /* of the regular grid that the fit started from */
     double lambda;
     const ev_grid_step *curve;
     size_t curve_length;
+    const ev_table *inputs; /* rows on which to measure the columns' importances, or NULL */
 } ev_grid_parts;
 
-typedef struct ev_grid_model ev_grid_model;
+/* A function of a model, which shares the grid with its like. */
+typedef struct ev_grid_sum {
+    size_t grid;
+    double *coefficients;
+    double offset;
+} ev_grid_sum;
+
+/* Owns all but its signature. */
+typedef struct ev_grid_model {
+    const ev_signature *signature;
+    ev_scaling *scaling;
+    ev_grid_decoder *decoder;
+    size_t grid_count, function_count;
+    ev_grid *grids;
+    ev_grid_operator **operators; /* each grid's, on the CPU */
+    ev_grid_sum *functions;
+    size_t level;
+    double lambda;
+    ev_grid_step *curve;
+    size_t curve_length;
+    double *importances; /* by column */
+} ev_grid_model;
+
+/* With room for a grid for each function, but none yet. Takes over the scaling and the decoder,
+ * even on failure, and fails if one that it needs is NULL. */
+ev_grid_model *ev_grid_model_begin(const ev_signature *signature, ev_scaling *scaling,
+                                   ev_grid_decoder *decoder, ev_error *error);
+
+/* Checks the grid and keeps a copy. */
+bool ev_grid_model_add_grid(ev_grid_model *model, const ev_grid *grid, ev_error *error);
 
 ev_grid_model *ev_grid_model_new(const ev_grid_parts *parts, ev_error *error);
-size_t ev_grid_model_points(const ev_grid_model *model);
+size_t ev_grid_model_points(const ev_grid_model *model); /* of all its different grids */
 
 /* As in ev_method. */
 void ev_grid_model_save(const void *model, ev_buffer *out);
@@ -50,12 +80,15 @@ bool ev_grid_model_predict(const void *model, const ev_table *table, size_t firs
 const int8_t *ev_grid_model_sides(const void *model, size_t index);
 bool ev_grid_model_outputs(const void *model, size_t index, const ev_table *table, double *outputs,
                            ev_error *error);
+const ev_grid_model *ev_grid_model_itself(const void *model);
+extern const ev_gpu_predictor ev_grid_gpu_predictor;
 
 /* The members of ev_method that concern a model, for its initialiser. */
-#define EV_GRID_MODEL_METHODS                                                  \
-    .model_save = ev_grid_model_save, .model_load = ev_grid_model_load,        \
-    .model_free = ev_grid_model_free, .summarise = ev_grid_model_summarise,    \
-    .predict = ev_grid_model_predict, .subproblem_sides = ev_grid_model_sides, \
-    .subproblem_outputs = ev_grid_model_outputs
+#define EV_GRID_MODEL_METHODS                                                     \
+    .model_save = ev_grid_model_save, .model_load = ev_grid_model_load,           \
+    .model_free = ev_grid_model_free, .summarise = ev_grid_model_summarise,       \
+    .predict = ev_grid_model_predict, .subproblem_sides = ev_grid_model_sides,    \
+    .subproblem_outputs = ev_grid_model_outputs, .as_grid = ev_grid_model_itself, \
+    .gpu_predictor = &ev_grid_gpu_predictor
 
 #endif

@@ -11,7 +11,7 @@
 typedef enum ev_scaling_kind {
     EV_SCALING_QUANTILE,
     EV_SCALING_MIN_MAX,
-    EV_SCALING_NONE, /* numbers are only cut to [0, 1] */
+    EV_SCALING_NONE, /* refuses to fit numbers outside [0, 1] */
 } ev_scaling_kind;
 
 extern const char *const ev_scaling_names[]; /* by kind; ends with NULL */
@@ -21,6 +21,8 @@ typedef enum ev_axis_kind {
     EV_AXIS_MISSING, /* one place, for all the cells of a column of numbers that are present */
     EV_AXIS_LEVELS,  /* a place for each level */
 } ev_axis_kind;
+
+extern const char *const ev_axis_kind_names[];
 
 /* Places lie in [0, 1]. */
 typedef struct ev_axis {
@@ -32,6 +34,9 @@ typedef struct ev_axis {
     double missing; /* the place of a missing cell */
     double unseen;  /* EV_AXIS_LEVELS: that of a new level */
 } ev_axis;
+
+/* For an axis of a column of numbers; NaN is a missing cell. */
+double ev_axis_place(const ev_axis *axis, double number);
 
 typedef struct ev_scaling {
     size_t dimensions; /* 1 or more */
