@@ -1,6 +1,7 @@
 /* Stands in for this folder in a CPU-only build. */
 #include "backend.h"
 
+#include "evolvd/forest_kernels.h"
 #include "evolvd/formula_sum.h"
 #include "evolvd/tree_walk.h"
 
@@ -36,6 +37,10 @@ bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream) {
 }
 
 const ev_grid_kernels *ev_cuda_grid_kernels(void) {
+    return NULL;
+}
+
+const ev_forest_kernels *ev_cuda_forest_kernels(void) {
     return NULL;
 }
 

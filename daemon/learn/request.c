@@ -183,13 +183,6 @@ static bool check_training_fields(json_t *request, ev_error *error) {
     if (!learner || !ev_json_set(request, "learner", json_string(learner->name), error)) {
         return false;
     }
-    const char *device = ev_member_text(request, "device");
-    if (learner->cpu_only && ev_is_gpu_name(device)) {
-        (void)EV_FAIL_FIELD(error, "device", "the learner \"%s\" trains on the CPU, not on %s",
-                            learner->name, device);
-        ev_error_hint(error, "leave device out");
-        return false;
-    }
     /* Checked here too, so that a misspelling is reported before any table is read. */
     json_t *params =
         ev_params_complete(params_of(learner), json_object_get(request, "params"), error);

@@ -21,7 +21,7 @@ bool ev_stage_has_room(const ev_sched *sched, const ev_job *job, size_t device) 
         const ev_device_state *state = &sched->devices[i];
         room &= !(used & ev_device_bit(i)) ||
                 ev_device_has_room(&state->device, holds ? 0 : state->reserved,
-                                   job->round.plan.device_bytes);
+                                   ev_stage_bytes(sched, job, i));
     }
     return room;
 }
@@ -35,7 +35,7 @@ static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t devic
     bool spreading =
         isfinite(job->time_limit) && !round->plan.in_turn && round->open_count < TASKS_TAKING_TURNS;
     if ((!idle || spreading) && round->next_unopened < round->plan.task_count &&
-        ev_stage_has_room(sched, job, device)) {
+        ev_may_open_batch(sched, job, device) && ev_stage_has_room(sched, job, device)) {
         return &round->tasks[round->next_unopened];
     }
     return idle;

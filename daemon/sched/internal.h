@@ -30,6 +30,10 @@ typedef struct ev_task {
     size_t device;   /* where it was opened */
     ev_buffer state; /* its result once it is done; before, a state on its way to or from disk */
     double fraction;
+    size_t followers; /* the tasks after it in its batch */
+    double began;     /* its batch */
+    size_t batch_size;
+    bool taken;
     bool done;
     bool unsaved;
     struct ev_task *next_idle;
@@ -43,7 +47,10 @@ typedef struct ev_round {
     size_t open_count;
     size_t done_count;
     double fraction_sum;
-    ev_task *idle; /* open tasks between steps, longest waiting first */
+    ev_task *idle;                  /* open tasks between steps, longest waiting first */
+    size_t batches[EV_MAX_DEVICES]; /* that are open */
+    double batched_task_seconds;    /* of the last batch to end; 0 before one has */
+    bool left_to_gpus;              /* the CPU opens no more tasks */
 } ev_round;
 
 /* What a job has done, in this process and in earlier ones. */
@@ -253,6 +260,21 @@ size_t ev_waiting_count(const ev_waiting *waiting);
 ev_job *ev_waiting_find(const ev_waiting *waiting, const char *id, size_t *position);
 /* The first job that may use any of `devices`. */
 ev_job *ev_waiting_first(const ev_waiting *waiting, ev_device_set devices, bool untried);
+
+/* batches.c, under the lock */
+
+/* The least that the stage needs on a device. */
+uint64_t ev_stage_bytes(const ev_sched *sched, const ev_job *job, size_t device);
+/* What it should reserve there, which is more if that makes room for larger batches. */
+uint64_t ev_stage_reservation(const ev_sched *sched, const ev_job *job, size_t device);
+bool ev_may_open_batch(const ev_sched *sched, const ev_job *job, size_t device);
+/* Takes the first unopened task, and any that the device batches with it, once it has reserved. */
+void ev_batch_begin(const ev_sched *sched, ev_job *job, size_t device);
+/* For a task that is done: the next of its batch, which takes over from it, or NULL. */
+ev_task *ev_batch_pass_on(const ev_sched *sched, ev_job *job, ev_task *task);
+/* Puts an unfinished task of the CPU's back among the unopened, if a GPU would finish it sooner.
+ * The caller must then close what it had running. */
+bool ev_leave_to_gpus(const ev_sched *sched, ev_job *job, ev_task *task);
 
 /* team.c */
 

@@ -6,25 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool trains_on_cpu(const json_t *request) {
-    ev_error unknown;
-    const char *name = ev_member_text(request, "learner");
-    const ev_learner *learner = name ? ev_learner_find(name, &unknown) : NULL;
-    return learner && learner->cpu_only;
-}
-
 static bool choose_devices(const ev_sched *sched, ev_job *job, const json_t *request,
                            ev_error *error) {
     const char *wanted = ev_member_text(request, "device");
     wanted = wanted ? wanted : "auto";
-    if (trains_on_cpu(request)) {
-        job->cpu_only = true;
-        bool ok = ev_devices_select(sched, "cpu", &job->devices, error);
-        if (!ok) {
-            ev_error_hint(error, "this learner trains only on the CPU; add cpu to --devices");
-        }
-        return ok;
-    }
     job->cpu_only = strcmp(wanted, "cpu") == 0 || sched->no_gpu.code;
     /* A prediction that leaves the choice to us starts on the CPU, until its size is known. */
     bool undecided = job->kind == &ev_prediction_job && !ev_is_gpu_name(wanted);

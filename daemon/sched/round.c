@@ -28,7 +28,7 @@ void ev_round_clear(ev_job *job) {
 
 void ev_round_skip_done(ev_round *round) {
     while (round->next_unopened < round->plan.task_count &&
-           round->tasks[round->next_unopened].done) {
+           (round->tasks[round->next_unopened].done || round->tasks[round->next_unopened].taken)) {
         round->next_unopened++;
     }
 }

@@ -97,7 +97,8 @@ static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
 static json_t *describe_run(const ev_job *job, const ev_fit_result *fitted, timings seconds,
                             ev_error *error) {
     const ev_history *history = &job->history;
-    bool mixed = (history->hardware & 1U) && history->hardware != 1;
+    bool mixed =
+        (history->hardware & 1U) && history->hardware != 1 && !job->round.plan.same_on_any_device;
     json_t *stats =
         json_pack("{so sf sf sf sf sb sb}", "devices", ev_hardware_names(history->hardware),
                   "fit_seconds", seconds.fit, "load_seconds", job->fit_started - job->opened_at,

@@ -24,10 +24,12 @@ static void give_up(ev_job *job, const ev_error *error) {
 }
 
 static bool stage_fits(const ev_sched *sched, const ev_job *job, ev_error *error) {
-    uint64_t bytes = job->round.plan.device_bytes;
+    uint64_t bytes = 0;
     ev_device_set roomy = 0;
     for (size_t i = 0; i < sched->device_count; i++) {
-        roomy |= ev_device_has_room(&sched->devices[i].device, 0, bytes) ? ev_device_bit(i) : 0;
+        uint64_t needed = ev_stage_bytes(sched, job, i);
+        bytes = needed > bytes ? needed : bytes;
+        roomy |= ev_device_has_room(&sched->devices[i].device, 0, needed) ? ev_device_bit(i) : 0;
     }
     roomy &= job->devices;
     return (job->round.plan.sharded ? roomy == job->devices : roomy != 0) ||
@@ -121,8 +123,9 @@ static void reserve(ev_sched *sched, ev_job *job, size_t device, uint64_t bytes)
 static void occupy(ev_sched *sched, ev_job *job, size_t device) {
     job->used_gpu |= sched->devices[device].device.kind == EV_DEVICE_CUDA;
     job->history.hardware |= ev_hardware_bit(&sched->devices[device].device);
-    if (job->round.plan.device_bytes > job->reserved[device]) {
-        reserve(sched, job, device, job->round.plan.device_bytes);
+    uint64_t bytes = ev_stage_reservation(sched, job, device);
+    if (bytes > job->reserved[device]) {
+        reserve(sched, job, device, bytes);
     }
 }
 
@@ -136,15 +139,12 @@ static void claim_task(ev_sched *sched, ev_job *job, ev_task *task, size_t devic
         *link = task->next_idle;
         return;
     }
-    task->device = device;
-    round->open_count++;
-    round->next_unopened++;
-    ev_round_skip_done(round);
     for (size_t i = 0; i < sched->device_count; i++) {
         if (ev_devices_of_task(job, device) & ev_device_bit(i)) {
             occupy(sched, job, i);
         }
     }
+    ev_batch_begin(sched, job, device);
 }
 
 /* Saving after every step costs little beside the step, and lets a checkpoint be written without
@@ -160,14 +160,24 @@ static bool take_step(const ev_job *job, ev_task *task, ev_step *step, ev_buffer
         return false;
     }
     method->task_save(task->running, state);
-    if (step->done) {
+    if (step->done && task->followers == 0) {
         method->task_close(task->running);
         task->running = NULL;
     }
     return ev_buffer_check(state, error);
 }
 
-static void record_step(ev_job *job, ev_task *task, const ev_step *step, ev_buffer state) {
+static void make_idle(ev_round *round, ev_task *task) {
+    ev_task **link = &round->idle;
+    while (*link) {
+        link = &(*link)->next_idle;
+    }
+    *link = task;
+    task->next_idle = NULL;
+}
+
+static void record_step(ev_sched *sched, ev_job *job, ev_task *task, const ev_step *step,
+                        ev_buffer state) {
     ev_round *round = &job->round;
     double fraction = step->done ? 1 : fmin(fmax(step->fraction, task->fraction), 1);
     round->fraction_sum += fraction - task->fraction;
@@ -179,13 +189,14 @@ static void record_step(ev_job *job, ev_task *task, const ev_step *step, ev_buff
     if (step->done) {
         round->done_count++;
         round->open_count--;
-    } else {
-        ev_task **link = &round->idle;
-        while (*link) {
-            link = &(*link)->next_idle;
-        }
-        *link = task;
-        task->next_idle = NULL;
+        task = ev_batch_pass_on(sched, job, task);
+    } else if (ev_leave_to_gpus(sched, job, task)) {
+        job->method->task_close(task->running);
+        task->running = NULL;
+        return;
+    }
+    if (task) {
+        make_idle(round, task);
     }
 }
 
@@ -199,7 +210,8 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     ev_step step = {.stream = &worker->streams[worker->device],
                     .team = &team,
                     .seconds = seconds_left > 0 ? fmin(step_seconds, seconds_left) : step_seconds,
-                    .hurry = seconds_left <= 0};
+                    .hurry = seconds_left <= 0,
+                    .tasks_to_follow = task->followers};
     job->history.hurried |= step.hurry;
     pthread_mutex_unlock(&worker->sched->lock);
     bool ok = ev_team_gather(worker, devices, streams, &team, &error) &&
@@ -210,7 +222,7 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
         worker->sched->devices[i].steps += (devices & ev_device_bit(i)) != 0;
     }
     if (ok) {
-        record_step(job, task, &step, state);
+        record_step(worker->sched, job, task, &step, state);
         ev_progress_update(worker->sched, job);
         return;
     }

@@ -69,22 +69,36 @@ typedef struct ev_training {
     ev_curve_watcher watcher;
 } ev_training;
 
+/* For tasks that a GPU does better several at a time. Its worker then opens the first of a batch
+ * of consecutive tasks, and that one stands for each in turn: once it is done and saved, its next
+ * step is the next task's. The stage must be `in_turn`, as the CPU gives up a task near the end if
+ * a GPU would finish it sooner. */
+typedef struct ev_batching {
+    size_t tasks;          /* the most in a batch; 0 if the stage has no batches */
+    size_t at_once;        /* the most batches on one GPU */
+    uint64_t shared_bytes; /* what they need there together ... */
+    uint64_t task_bytes;   /* ... and for each of their tasks */
+} ev_batching;
+
 typedef struct ev_stage {
     size_t task_count;     /* 0 when only `finish` is left */
     double fraction_start; /* of the whole fit, done before this stage ... */
     double fraction_end;   /* ... and after it; estimates */
     uint64_t device_bytes; /* what the fit keeps on each device that runs its tasks */
+    ev_batching batching;
     bool in_turn; /* an unfinished task is of no use, so a time limit is not spread over many */
     bool sharded; /* each task shares its rows among all the job's devices; see learn/shards.h */
+    bool same_on_any_device; /* in the last stage: the kinds of device had no bearing on the fit */
 } ev_stage;
 
 typedef struct ev_step {
-    ev_stream *stream;   /* a task's steps may come on different streams, of one device */
-    const ev_team *team; /* `stream` alone, unless the stage is sharded; NULL means that too */
-    double seconds;      /* return about this soon, but make some progress even if it is 0 */
-    bool hurry;          /* the time limit has passed: end as soon as there is any result */
-    double fraction;     /* out: of this task */
-    bool done;           /* out */
+    ev_stream *stream;      /* a task's steps may come on different streams, of one device */
+    const ev_team *team;    /* `stream` alone, unless the stage is sharded; NULL means that too */
+    double seconds;         /* return about this soon, but make some progress even if it is 0 */
+    bool hurry;             /* the time limit has passed: end as soon as there is any result */
+    size_t tasks_to_follow; /* in its batch */
+    double fraction;        /* out: of this task */
+    bool done;              /* out */
 } ev_step;
 
 /* Where the rows that measure a model came from. */
@@ -209,8 +223,6 @@ typedef struct ev_learner {
     /* Optional, if one parameter decides which others apply: {"parameter": its name, "defaults":
      * for each of its choices, the parameters that apply and their defaults}. */
     json_t *(*describe_variants)(ev_error *error);
-
-    bool cpu_only; /* its tasks make no use of a GPU */
 } ev_learner;
 
 /* The registry; it ends with NULL, and its first learner is the default. */

@@ -6,29 +6,10 @@ import random
 
 import pytest
 from faults import changed, predict
+from forests import MIXED, ROWS, grow, path_of, request_for, stored
 from harness import until
-from interrupted import OFTEN, TABLE, essence, has_checkpoint
+from interrupted import OFTEN, TABLE, has_checkpoint
 from tables import accuracy, bands, to_csv
-
-ROWS = bands(400, noise=0.2)
-MIXED = [
-    row | {"z": "" if index % 7 == 0 else row["z"], "colour": f"c{index % 5}"}
-    for index, row in enumerate(ROWS)
-]
-
-
-def request_for(daemon, rows=ROWS, params=None, **request):
-    dataset = daemon.upload(rows if isinstance(rows, bytes) else to_csv(rows))
-    params = {"trees": 30} | (params or {})
-    return {"learner": "forest", "dataset": dataset, "target": "class", "params": params} | request
-
-
-def grow(daemon, *table_and_params, **request):
-    return daemon.train(**request_for(daemon, *table_and_params, **request))
-
-
-def path_of(job):
-    return f"/models/{job['result']['model']}"
 
 
 def summary_of(daemon, job):
@@ -196,11 +177,6 @@ def test_a_killed_job_resumes_to_the_same_forest(daemon, launch_faulty, folds):
     assert stored(victim, resumed) == stored(daemon, grow(daemon, MIXED, cross_validation=folds))
 
 
-def stored(daemon, job):
-    document = daemon.get(f"{path_of(job)}/export").json()
-    return [document[part] for part in ("fitted", "metrics", "held_out")]
-
-
 def test_only_the_seed_decides_the_forest(launch):
     one, many = (launch("--workers", count) for count in ("1", "5"))
     for request in ({}, {"task": "regression", "target": "x"}):
@@ -211,25 +187,6 @@ def test_only_the_seed_decides_the_forest(launch):
             )
             assert first == second
     assert stored(one, grow(one, MIXED, params, seed=2, **request)) != first
-
-
-def test_a_forest_keeps_to_the_cpu_beside_a_gpu(daemon, forest, launch_faulty):
-    both = launch_faulty("--devices", "cuda:0,cpu", pretend_gpu=True)
-    for device in ("cuda", "cuda:0"):
-        error = both.post("/jobs", request_for(both, device=device)).error(422, "invalid_parameter")
-        assert error["field"] == "device" and "CPU" in error["message"]
-    for device in ("auto", "all"):
-        job = grow(both, device=device)
-        assert job["stats"]["devices"] == ["cpu"] and job["stats"]["reproducible"]
-        assert essence(both, job) == essence(daemon, forest)
-    request = {"kind": "predict", "model": job["result"]["model"], "rows": ROWS[:5]}
-    assert both.train(**request)["stats"]["devices"] == ["cpu"]
-
-
-def test_a_daemon_with_only_a_gpu_says_what_a_forest_needs(launch_faulty):
-    daemon = launch_faulty("--devices", "cuda:0", pretend_gpu=True)
-    error = daemon.post("/jobs", request_for(daemon)).error(422, "device_unavailable")
-    assert "add cpu to --devices" in error["hint"]
 
 
 def test_a_forest_too_large_for_memory_is_refused_with_its_estimate(launch):

@@ -13,16 +13,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-import pandas as pd
 from peers import count_nodes, load, score
+from poker import POKER_ROWS, deal_poker
 from results import AVERAGED, REGRESSION, TABLES, table_file, target_of
 from sklearn import ensemble
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "api"))
 from harness import Client, Daemon
 
-POKER_ROWS = 1_000_000
 POKER_TEST_ROWS = 100_000
 
 
@@ -31,35 +29,6 @@ class Figures(NamedTuple):
     """Test accuracy in percent, or for a regression the RMSE."""
     nodes: float
     seconds: float
-
-
-def deal_poker(hands: int, seed: int) -> Any:
-    """Five cards' suits and ranks, and their class from 0 (nothing) to 9 (a royal flush)."""
-    deck = np.tile(np.arange(52, dtype=np.int8), (hands, 1))
-    suits, ranks = np.divmod(np.random.default_rng(seed).permuted(deck, axis=1)[:, :5], 13)
-    # Each of these patterns has its own number of pairs of cards with equal ranks.
-    pairs = ((ranks[:, :, None] == ranks[:, None, :]).sum(axis=(1, 2)) - 5) // 2
-    ordered = np.sort(ranks, axis=1)
-    to_ace = (ordered == [0, 9, 10, 11, 12]).all(axis=1)
-    straight = (pairs == 0) & ((ordered[:, 4] - ordered[:, 0] == 4) | to_ace)
-    flush = (suits == suits[:, :1]).all(axis=1)
-    from_royal_flush_down = [
-        flush & to_ace,
-        flush & straight,
-        pairs == 6,
-        pairs == 4,
-        flush,
-        straight,
-        pairs == 3,
-        pairs == 2,
-        pairs == 1,
-    ]
-    columns = {
-        f"{name}{card + 1}": values[:, card] + 1
-        for card in range(5)
-        for name, values in (("suit", suits), ("rank", ranks))
-    }
-    return pd.DataFrame(columns | {"class": np.select(from_royal_flush_down, range(9, 0, -1))})
 
 
 def read(table: str) -> tuple[list[bytes], tuple[Any, ...]]:
@@ -86,6 +55,7 @@ def fit_ours(client: Client, table: str, files: list[bytes], seeds: list[int]) -
             target=target_of(table),
             task=task,
             seed=seed,
+            device="cpu",
         )
         print(table, job["stats"], file=sys.stderr)
         nodes = client.get(f"/models/{job['result']['model']}").json()["summary"]["nodes"]

@@ -1,5 +1,5 @@
 /* Times a stored forest from a loaded table to outputs in new host memory, on all the CPU's threads
- * and on the GPU, and checks that they agree to the bit. It prints JSON, for forest_prediction.py.
+ * and on the GPU, and checks that they agree to the bit. It prints JSON, for forest_speed.py.
  *
  *     bench_walk MODEL_FILE TABLE_FILE */
 #include "timing.h"

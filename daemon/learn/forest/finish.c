@@ -1,6 +1,8 @@
 /* From the grown trees to a model, and the rows that measure it. */
 #include "learn/forest/fit.h"
 
+#include "evolvd/json.h"
+#include "evolvd/parallel.h"
 #include "learn/scores.h"
 
 #include <math.h>
@@ -16,7 +18,7 @@ static void scale_to_one(double *shares, size_t count) {
     }
 }
 
-static bool add_tree(ev_forest *forest, ev_bytes grown, ev_error *error) {
+static bool add_gains(ev_forest *forest, ev_bytes grown, ev_error *error) {
     size_t columns = forest->signature->input_count;
     double *gains = ev_bytes_take_array(&grown, columns, sizeof *gains, error);
     if (!gains) {
@@ -27,23 +29,37 @@ static bool add_tree(ev_forest *forest, ev_bytes grown, ev_error *error) {
         forest->importances[i] += gains[i];
     }
     free(gains);
-    ev_tree *tree = &forest->trees[forest->tree_count++];
-    tree->stored = ev_duplicate(grown.data, grown.size, 1, error);
-    tree->stored_size = grown.size;
+    return true;
+}
+
+typedef struct assembly {
+    const ev_bytes *grown;
+    const size_t *grown_as;
+    ev_forest *forest;
+} assembly;
+
+static bool copy_tree(void *context, size_t index, ev_error *error) {
+    const assembly *work = context;
+    ev_bytes grown = work->grown[work->grown_as[index]];
+    size_t gain_bytes = work->forest->signature->input_count * sizeof(double);
+    ev_tree *tree = &work->forest->trees[index];
+    tree->stored_size = grown.size - gain_bytes;
+    tree->stored = ev_duplicate((const char *)grown.data + gain_bytes, tree->stored_size, 1, error);
     return tree->stored != NULL;
 }
 
 static bool assemble(const ev_forest_fit *fit, ev_forest *forest, size_t *grown_as,
                      ev_error *error) {
-    ev_bytes rest = ev_buffer_bytes(&fit->grown);
     bool ok = true;
     forest->tree_count = 0;
     for (size_t i = 0; ok && i < fit->rows.settings.trees; i++) {
-        ev_bytes grown = {0};
-        grown_as[forest->tree_count] = i;
-        ok = ev_bytes_take_part(&rest, &grown, error) &&
-             ((grown.size == 0 && i > 0) || add_tree(forest, grown, error));
+        if (fit->grown[i].size > 0 || i == 0) {
+            grown_as[forest->tree_count++] = i;
+            ok = add_gains(forest, fit->grown[i], error);
+        }
     }
+    ok = ok && ev_parallel_for(forest->tree_count, copy_tree,
+                               &(assembly){fit->grown, grown_as, forest}, error);
     for (size_t i = 0; ok && i < forest->signature->input_count; i++) {
         const ev_ranks *ranks = &fit->rows.columns[i];
         size_t count = ev_max_size(ranks->bins, 1) - 1;
@@ -98,6 +114,11 @@ bool ev_forest_finish(void *state, ev_fit_result *result, ev_error *error) {
         result->candidates[0].nodes = ev_forest_nodes(forest);
         result->stop_reason = forest->tree_count < settings->trees ? "time_limit" : "trees";
         hand_over_rows(fit, result);
+    }
+    json_int_t switch_rows = (json_int_t)ev_hybrid_switch_rows(&fit->on_gpus);
+    if (ok && switch_rows > 0) {
+        result->stats = ev_json_checked(json_pack("{sI}", "switch_rows", switch_rows), error);
+        ok = result->stats != NULL;
     }
     return ok;
 }

@@ -2,6 +2,7 @@
 #ifndef EVOLVD_FOREST_FIT_H
 #define EVOLVD_FOREST_FIT_H
 
+#include "learn/forest/gpu_grower.h"
 #include "learn/forest/out_of_bag.h"
 
 typedef struct ev_forest_fit {
@@ -9,13 +10,18 @@ typedef struct ev_forest_fit {
     const ev_examples *held_out; /* or NULL */
     ev_examples *own_examples;   /* these two are set if it held rows out itself */
     ev_examples *own_held_out;
-    /* Once the stage is over: each task's result after its size, which is 0 for a tree that the
-     * time limit cut off. */
-    ev_buffer grown;
+    ev_resident on_gpus;
+    /* NULL until the stage is over. Then each task's result: a double for each column, with the
+     * gains of its splits, and the stored tree; or nothing, if the time limit cut it off. */
+    ev_bytes *grown;
     ev_out_of_bag out_of_bag;
 } ev_forest_fit;
 
-/* finish.c: as in ev_method. */
+/* tree_task.c and finish.c: as in ev_method. */
+void *ev_tree_task_open(void *state, size_t index, ev_bytes saved, ev_error *error);
+bool ev_tree_task_step(void *state, ev_step *step, ev_error *error);
+void ev_tree_task_save(const void *state, ev_buffer *out);
+void ev_tree_task_close(void *state);
 bool ev_forest_finish(void *state, ev_fit_result *result, ev_error *error);
 
 #endif

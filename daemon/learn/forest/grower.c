@@ -1,10 +1,8 @@
 #include "learn/forest/grower.h"
 
 #include "evolvd/parallel.h"
-#include "evolvd/random.h"
 #include "learn/forest/levels.h"
 #include "learn/forest/split.h"
-#include "learn/forest/tree.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,9 +20,8 @@ struct ev_grower {
     const ev_forest_rows *shared;
     const ev_signature *signature;
     ev_ranks *columns; /* the categories' are its own, and the others are borrowed */
-    ev_tree_row *rows;
+    ev_bag bag;
     ev_tree_row *spare;
-    size_t row_count;
     size_t rows_in_leaves;
     size_t splits;
     ev_splitter splitter;
@@ -32,15 +29,16 @@ struct ev_grower {
     ev_buffer open_nodes; /* a stack */
     ev_buffer stored;
     double *gains;
+    uint64_t *whole_gains; /* a classifier's are added up here */
 };
 
-static bool rank_columns(ev_grower *grower, uint64_t seed, ev_error *error) {
+static bool rank_columns(ev_grower *grower, size_t tree, ev_error *error) {
     bool ok = true;
     for (size_t i = 0; ok && i < grower->signature->input_count; i++) {
         grower->columns[i] = grower->shared->columns[i];
         ok = grower->signature->inputs[i].type != EV_CATEGORY ||
-             ev_rank_levels(grower->shared, i, grower->rows, grower->row_count,
-                            ev_derive_seed(seed, i), &grower->stored, &grower->columns[i], error);
+             ev_rank_levels(grower->shared, tree, i, &grower->bag, &grower->stored,
+                            &grower->columns[i], error);
     }
     return ok;
 }
@@ -55,14 +53,15 @@ ev_grower *ev_grower_open(const ev_forest_rows *shared, size_t tree, ev_error *e
     grower->signature = shared->training->signature;
     grower->columns = EV_NEW(ev_ranks, grower->signature->input_count, error);
     grower->gains = EV_NEW(double, grower->signature->input_count, error);
-    grower->rows = ev_tree_rows(shared, tree, &grower->row_count, error);
-    grower->spare = EV_NEW(ev_tree_row, grower->row_count, error);
-    open_node root = {.count = grower->row_count, .seed = ev_derive_seed(seed, EV_ROOT_STREAM)};
+    grower->whole_gains = EV_NEW(uint64_t, grower->signature->input_count, error);
+    grower->bag = ev_tree_bag(shared, tree, error);
+    grower->spare = EV_NEW(ev_tree_row, grower->bag.count, error);
+    open_node root = {.count = grower->bag.count, .seed = ev_derive_seed(seed, EV_ROOT_STREAM)};
     EV_BUFFER_PUT(&grower->open_nodes, root);
-    if (!grower->columns || !grower->gains || !grower->rows || !grower->spare ||
-        !ev_buffer_check(&grower->open_nodes, error) ||
-        !rank_columns(grower, ev_derive_seed(seed, EV_LEVEL_STREAM), error) ||
-        !ev_splitter_open(&grower->splitter, shared, grower->columns, grower->row_count, error)) {
+    if (!grower->columns || !grower->gains || !grower->whole_gains || !grower->bag.rows ||
+        !grower->spare || !ev_buffer_check(&grower->open_nodes, error) ||
+        !rank_columns(grower, tree, error) ||
+        !ev_splitter_open(&grower->splitter, shared, grower->columns, grower->bag.count, error)) {
         ev_grower_close(grower);
         return NULL;
     }
@@ -88,19 +87,39 @@ static size_t partition(const ev_grower *grower, ev_tree_row *rows, size_t count
 static void write_leaf(ev_grower *grower) {
     const ev_tree_node *node = &grower->node;
     size_t classes = grower->signature->class_count;
-    if (classes) {
-        ev_tree_write_classes(&grower->stored, classes, node->labels, node->label_count,
-                              node->class_weights);
+    uint8_t bytes[EV_LONGEST_LEAF];
+    size_t size = 0;
+    if (!classes) {
+        size = ev_put_mean_leaf(bytes, ldexp(node->mean, grower->shared->target_exponent));
+    } else if (node->pure) {
+        size = ev_put_number(bytes, node->labels[0]);
     } else {
-        ev_tree_write_mean(&grower->stored, ldexp(node->mean, grower->shared->target_exponent));
+        size = ev_put_mixed_leaf(bytes, node->class_weights, (uint32_t)classes,
+                                 (uint32_t)node->label_count);
     }
+    ev_buffer_append(&grower->stored, bytes, size);
     grower->rows_in_leaves += node->count;
+}
+
+static void write_split(ev_grower *grower, ev_split split) {
+    size_t classes = grower->signature->class_count;
+    uint8_t bytes[2 * EV_LONGEST_NUMBER];
+    uint32_t tag = ev_split_tag(classes, split.column, split.missing_left);
+    ev_buffer_append(&grower->stored, bytes, ev_put_pair(bytes, tag, split.cut));
+    if (classes) {
+        grower->whole_gains[split.column] +=
+            ev_whole_gain(split.gain, grower->shared->settings.criterion);
+        grower->gains[split.column] = (double)grower->whole_gains[split.column];
+    } else {
+        grower->gains[split.column] += split.gain;
+    }
+    grower->splits++;
 }
 
 static void grow_node(ev_grower *grower, open_node open, bool hurry) {
     const ev_forest_settings *settings = &grower->shared->settings;
     size_t classes = grower->signature->class_count;
-    ev_tree_row *rows = grower->rows + open.first;
+    ev_tree_row *rows = grower->bag.rows + open.first;
     ev_node_measure(&grower->node, rows, open.count, classes > 0);
     ev_split split;
     if (hurry || grower->node.pure || open.depth >= settings->max_depth ||
@@ -110,9 +129,7 @@ static void grow_node(ev_grower *grower, open_node open, bool hurry) {
         write_leaf(grower);
         return;
     }
-    ev_tree_write_split(&grower->stored, classes, split.column, split.cut, split.missing_left);
-    grower->gains[split.column] += split.gain;
-    grower->splits++;
+    write_split(grower, split);
     size_t left = partition(grower, rows, open.count, split);
     open_node children[] = {
         {open.first + left, open.count - left, open.depth + 1, ev_derive_seed(open.seed, 1),
@@ -137,24 +154,14 @@ bool ev_grower_step(ev_grower *grower, ev_step *step, ev_error *error) {
             }
         }
     }
-    step->fraction = (double)grower->rows_in_leaves / (double)grower->row_count;
+    step->fraction = (double)grower->rows_in_leaves / (double)grower->bag.count;
     step->done = stack->size == 0;
     return ev_buffer_check(stack, error) && ev_buffer_check(&grower->stored, error);
 }
 
-void ev_grower_save(const ev_grower *grower, ev_buffer *out) {
-    ev_buffer_append(out, grower->gains, grower->signature->input_count * sizeof *grower->gains);
-    ev_buffer_append(out, grower->stored.data, grower->stored.size);
-}
-
-size_t ev_grower_model_bytes(const ev_grower *grower) {
-    /* The fit's copy and the model's, and three in Base64 on their way to the file. */
-    const size_t copies = 6;
-    size_t leaf_bytes = grower->signature->class_count ? 0 : sizeof(ev_leaf_part);
-    /* The task's copy and the fit's. In a wide table they outweigh a small tree. */
-    size_t gain_bytes = 2 * grower->signature->input_count * sizeof *grower->gains;
-    return grower->splits * (sizeof(ev_tree_split) + leaf_bytes) + copies * grower->stored.size +
-           gain_bytes;
+ev_grown ev_grower_tree(const ev_grower *grower) {
+    return (ev_grown){
+        .gains = grower->gains, .splits = grower->splits, .rest = ev_buffer_bytes(&grower->stored)};
 }
 
 void ev_grower_close(ev_grower *grower) {
@@ -170,8 +177,9 @@ void ev_grower_close(ev_grower *grower) {
     ev_buffer_free(&grower->open_nodes);
     ev_buffer_free(&grower->stored);
     free(grower->columns);
-    free(grower->rows);
+    free(grower->bag.rows);
     free(grower->spare);
     free(grower->gains);
+    free(grower->whole_gains);
     free(grower);
 }

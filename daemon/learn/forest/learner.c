@@ -13,6 +13,12 @@ static const char *const split_names[] = {[EV_SPLITS_BINNED] = "binned",
                                           [EV_SPLITS_RANDOM] = "random",
                                           NULL};
 
+static const char *const schedule_names[] = {[EV_BATCHED] = "batched",
+                                             [EV_DEPTH_FIRST] = "depth_first",
+                                             [EV_BREADTH_FIRST] = "breadth_first",
+                                             [EV_HYBRID] = "hybrid",
+                                             NULL};
+
 static const ev_param params_table[] = {
     {"trees", EV_PARAM_INTEGER, "100", 1, EV_FOREST_MOST_TREES, NULL, "How many trees vote."},
     {"max_depth", EV_PARAM_INTEGER, "null", 1, 1e9, NULL,
@@ -29,6 +35,8 @@ static const ev_param params_table[] = {
      "The most bins of a column of numbers, unless splits are exact."},
     {"bootstrap", EV_PARAM_BOOLEAN, "true", 0, 0, NULL,
      "Whether each tree draws its rows with replacement, or takes them all."},
+    {"schedule", EV_PARAM_CHOICE, "\"batched\"", 0, 0, schedule_names,
+     "How a GPU shares out the nodes. It changes the speed, and not the trees."},
 };
 
 static ev_criterion criterion_of(const json_t *params) {
@@ -65,6 +73,8 @@ ev_forest_settings ev_forest_settings_of(const json_t *params, const ev_signatur
         .bins = splits == EV_SPLITS_EXACT ? SIZE_MAX : count_of(params, "bins", 2),
         .criterion = criterion_of(params),
         .splits = splits,
+        .schedule =
+            (ev_schedule)ev_choice_index(schedule_names, ev_member_text(params, "schedule")),
         .bootstrap = json_is_true(json_object_get(params, "bootstrap"))};
 }
 
@@ -80,5 +90,4 @@ const ev_learner ev_forest_learner = {
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
     .method = method,
-    .cpu_only = true,
 };

@@ -1,6 +1,5 @@
 #include "learn/forest/levels.h"
 
-#include "evolvd/random.h"
 #include "learn/sorting.h"
 
 #include <stdlib.h>
@@ -55,33 +54,45 @@ static void add_up(const ev_forest_rows *rows, const int32_t *codes, const ev_tr
     }
 }
 
-bool ev_rank_levels(const ev_forest_rows *rows, size_t column, const ev_tree_row *drawn,
-                    size_t count, uint64_t seed, ev_buffer *out, ev_ranks *ranks, ev_error *error) {
-    const int32_t *codes = rows->examples->inputs->columns[column].codes;
+bool ev_order_levels(const ev_forest_rows *rows, size_t tree, size_t column, const ev_bag *bag,
+                     uint8_t *by_level, uint8_t *bins, ev_error *error) {
     size_t levels = rows->training->signature->inputs[column].level_count;
     level_total *totals = EV_NEW(level_total, levels, error);
     ev_keyed_row *listed = EV_NEW(ev_keyed_row, 2 * levels, error);
-    uint8_t *by_level = EV_NEW(uint8_t, levels, error);
-    ranks->narrow = EV_NEW(uint8_t, rows->examples->inputs->rows, error);
-    bool ok = totals && listed && by_level && ranks->narrow;
+    bool ok = totals && listed;
     if (ok) {
-        add_up(rows, codes, drawn, count, seed, totals);
+        uint64_t seed = ev_derive_seed(ev_tree_seed(rows, tree), EV_LEVEL_STREAM);
+        add_up(rows, rows->examples->inputs->columns[column].codes, bag->rows, bag->count,
+               ev_derive_seed(seed, column), totals);
         size_t known = list_levels(totals, levels, listed);
         const ev_keyed_row *sorted = ev_sort_by_key(listed, listed + levels, known);
-        ranks->bins = (uint32_t)ev_min_size(known, EV_FOREST_MOST_BINS);
+        *bins = (uint8_t)ev_min_size(known, EV_FOREST_MOST_BINS);
         memset(by_level, EV_FOREST_MOST_BINS, levels);
         for (size_t place = 0; place < known; place++) {
-            by_level[sorted[place].row] = (uint8_t)(place * ranks->bins / known);
-        }
-        ev_buffer_append(out, by_level, levels);
-        for (const ev_tree_row *one = drawn; one < drawn + count; one++) {
-            int32_t code = codes[one->row];
-            size_t rank = code == EV_MISSING_CODE ? ranks->bins : by_level[code];
-            ranks->narrow[one->row] = (uint8_t)ev_min_size(rank, ranks->bins);
+            by_level[sorted[place].row] = (uint8_t)(place * *bins / known);
         }
     }
-    free(by_level);
     free(listed);
     free(totals);
     return ok;
+}
+
+bool ev_rank_levels(const ev_forest_rows *rows, size_t tree, size_t column, const ev_bag *bag,
+                    ev_buffer *out, ev_ranks *ranks, ev_error *error) {
+    const int32_t *codes = rows->examples->inputs->columns[column].codes;
+    uint8_t *by_level =
+        (uint8_t *)ev_buffer_extend(out, rows->training->signature->inputs[column].level_count);
+    uint8_t bins = 0;
+    ranks->narrow = EV_NEW(uint8_t, rows->examples->inputs->rows, error);
+    if (!ranks->narrow || !ev_buffer_check(out, error) ||
+        !ev_order_levels(rows, tree, column, bag, by_level, &bins, error)) {
+        return false;
+    }
+    ranks->bins = bins;
+    for (const ev_tree_row *one = bag->rows; one < bag->rows + bag->count; one++) {
+        int32_t code = codes[one->row];
+        ranks->narrow[one->row] =
+            code == EV_MISSING_CODE ? bins : (uint8_t)ev_min_size(by_level[code], bins);
+    }
+    return true;
 }

@@ -5,10 +5,14 @@
 
 #include "learn/forest/rows.h"
 
-/* Appends each level's rank to `out`, as a byte, and fills `ranks`, which starts zeroed and is to
- * be cleared even after a failure. A level with too few of the `drawn` rows ranks as missing. With
- * classes, the mean is the share of one class, which `seed` picks. */
-bool ev_rank_levels(const ev_forest_rows *rows, size_t column, const ev_tree_row *drawn,
-                    size_t count, uint64_t seed, ev_buffer *out, ev_ranks *ranks, ev_error *error);
+/* Gives each of the column's levels its rank, and `bins` how many ranks there are. A level with too
+ * few of the tree's rows ranks as missing. With classes, the mean is the share of one class. */
+bool ev_order_levels(const ev_forest_rows *rows, size_t tree, size_t column, const ev_bag *bag,
+                     uint8_t *by_level, uint8_t *bins, ev_error *error);
+
+/* Appends those ranks to `out`, and fills in `ranks` for the tree's rows. It starts zeroed, and is
+ * to be cleared even after a failure. */
+bool ev_rank_levels(const ev_forest_rows *rows, size_t tree, size_t column, const ev_bag *bag,
+                    ev_buffer *out, ev_ranks *ranks, ev_error *error);
 
 #endif

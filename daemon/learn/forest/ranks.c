@@ -1,11 +1,15 @@
 #include "learn/forest/ranks.h"
 
+#include "evolvd/random.h"
+#include "evolvd/tree_walk.h"
 #include "learn/sorting.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-/* The cells that are present, by rising number. */
+enum { SAMPLED_CELLS = 1 << 17, MOST_SORTED_ROWS = 2 * SAMPLED_CELLS, SLOT_BITS = 11 };
+
+/* Cells that are present, by rising number. */
 typedef struct sorted_cells {
     const ev_keyed_row *cells;
     size_t count;
@@ -51,6 +55,7 @@ static void set_rank(ev_ranks *ranks, size_t row, uint32_t rank) {
     }
 }
 
+/* The cells that it is given get their ranks. */
 static bool fill_bins(sorted_cells sorted, size_t rows, size_t most_bins, ev_ranks *out,
                       ev_error *error) {
     size_t runs = 0;
@@ -86,20 +91,72 @@ static bool fill_bins(sorted_cells sorted, size_t rows, size_t most_bins, ev_ran
     return true;
 }
 
+static ev_keyed_row cell_at(const double *numbers, size_t row) {
+    return (ev_keyed_row){.key = ev_falling_key(-numbers[row]), .row = row};
+}
+
+/* Lists a cell of each different number, but stops once there are more than `most`, which fits a
+ * byte. Returns how many it listed. */
+static size_t list_different(const double *numbers, size_t rows, size_t most, ev_keyed_row *cells) {
+    uint64_t seen[1U << SLOT_BITS] = {0}; /* no number has the key 0 */
+    size_t count = 0;
+    for (size_t row = 0; row < rows && count <= most; row++) {
+        ev_keyed_row cell = cell_at(numbers, row);
+        size_t slot = ev_mix_bits(cell.key) % EV_COUNT_OF(seen);
+        while (seen[slot] && seen[slot] != cell.key) {
+            slot = (slot + 1) % EV_COUNT_OF(seen);
+        }
+        if (!seen[slot] && !isnan(numbers[row])) {
+            seen[slot] = cell.key;
+            cells[count++] = cell;
+        }
+    }
+    return count;
+}
+
+static size_t count_present(const double *numbers, size_t rows) {
+    size_t count = 0;
+    for (size_t row = 0; row < rows; row++) {
+        count += !isnan(numbers[row]);
+    }
+    return count;
+}
+
+/* Lists one cell, at random, from each run of `stride` that are present. */
+static size_t list_sample(const double *numbers, size_t rows, size_t stride, ev_keyed_row *cells) {
+    ev_random random = {0};
+    size_t count = 0;
+    for (size_t row = 0, present = 0, next = 0; row < rows; row++) {
+        if (!isnan(numbers[row]) && present++ == next) {
+            cells[count++] = cell_at(numbers, row);
+            next = count * stride + ev_random_below(&random, stride);
+        }
+    }
+    return count;
+}
+
 bool ev_rank_numbers(const double *numbers, size_t rows, size_t most_bins, ev_ranks *out,
                      ev_error *error) {
-    ev_keyed_row *cells = EV_NEW(ev_keyed_row, 2 * rows, error);
+    bool binned = most_bins <= EV_FOREST_MOST_BINS;
+    size_t room = binned ? ev_min_size(rows, MOST_SORTED_ROWS) : rows;
+    ev_keyed_row *cells = EV_NEW(ev_keyed_row, 2 * room, error);
     if (!cells) {
         return false;
     }
-    size_t count = 0;
-    for (size_t row = 0; row < rows; row++) {
-        if (!isnan(numbers[row])) {
-            cells[count++] = (ev_keyed_row){.key = ev_falling_key(-numbers[row]), .row = row};
-        }
+    size_t few = ev_min_size(most_bins, EV_FOREST_MOST_BINS);
+    size_t count = list_different(numbers, rows, few, cells);
+    bool all_listed = false;
+    if (count > few) {
+        size_t present = count_present(numbers, rows);
+        all_listed = present <= room;
+        count = list_sample(numbers, rows, all_listed ? 1 : present / SAMPLED_CELLS, cells);
     }
-    sorted_cells sorted = {ev_sort_by_key(cells, cells + rows, count), count};
+    sorted_cells sorted = {ev_sort_by_key(cells, cells + room, count), count};
     bool ok = fill_bins(sorted, rows, most_bins, out, error);
+    for (size_t row = 0; ok && !all_listed && count > 0 && row < rows; row++) {
+        uint32_t rank = ev_rank_of(out->cuts, out->bins - 1, numbers[row]);
+        out->narrow[row] = (uint8_t)ev_min_size(rank, out->bins);
+    }
     free(cells);
     return ok;
 }
@@ -110,21 +167,4 @@ void ev_ranks_clear(ev_ranks *ranks) {
     free(ranks->centres);
     free(ranks->cuts);
     *ranks = (ev_ranks){0};
-}
-
-uint32_t ev_cut_between(const ev_ranks *ranks, uint32_t low, uint32_t high, double share) {
-    const double *centres = ranks->centres;
-    if (!centres) {
-        return low + (uint32_t)(share * (high - low));
-    }
-    double point = (1 - share) * centres[low] + share * centres[high];
-    while (high - low > 1) {
-        uint32_t middle = low + (high - low) / 2;
-        if (centres[middle] <= point) {
-            low = middle;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
 }

@@ -1,12 +1,11 @@
 #include "learn/forest/rows.h"
 
 #include "evolvd/parallel.h"
-#include "evolvd/random.h"
 
 #include <stdlib.h>
 
 /* Rounding a weight up adds at most 1 for each row. */
-enum { TOTAL_WEIGHT = 1 << 30, MOST_ROWS = TOTAL_WEIGHT - 1 };
+enum { MOST_ROWS = EV_TOTAL_WEIGHT - 1 };
 
 static bool rank_column(void *context, size_t index, ev_error *error) {
     const ev_forest_rows *rows = context;
@@ -46,50 +45,49 @@ uint64_t ev_tree_seed(const ev_forest_rows *rows, size_t tree) {
 uint32_t *ev_tree_draws(const ev_forest_rows *rows, size_t tree, ev_error *error) {
     size_t count = rows->examples->inputs->rows;
     uint32_t *draws = EV_NEW(uint32_t, count, error);
-    ev_random random = ev_random_stream(ev_tree_seed(rows, tree), EV_BAG_STREAM);
+    ev_random bag = ev_random_stream(ev_tree_seed(rows, tree), EV_BAG_STREAM);
     for (size_t i = 0; draws && i < count; i++) {
-        draws[rows->settings.bootstrap ? ev_random_below(&random, count) : i]++;
+        draws[rows->settings.bootstrap ? ev_drawn_row(bag, i, count) : i]++;
     }
     return draws;
 }
 
-static double asked_weight(const ev_forest_rows *rows, const ev_tree_row *drawn) {
+bool ev_forest_is_weighted(const ev_forest_rows *rows) {
+    return rows->examples->weights || rows->training->class_weights;
+}
+
+static void apply_weights(const ev_forest_rows *rows, ev_bag *bag) {
+    const double *weights = rows->examples->weights;
     const double *class_weights = rows->training->class_weights;
-    return drawn->weight * ev_example_weight(rows->examples, drawn->row) *
-           (class_weights ? class_weights[drawn->label] : 1);
-}
-
-static void apply_weights(const ev_forest_rows *rows, ev_tree_row *drawn, size_t count) {
-    double total = 0;
-    for (size_t i = 0; i < count; i++) {
-        total += asked_weight(rows, &drawn[i]);
+    for (const ev_tree_row *one = bag->rows; one < bag->rows + bag->count; one++) {
+        bag->total_weight += ev_asked_weight(one, weights, class_weights);
     }
-    for (size_t i = 0; i < count; i++) {
-        drawn[i].weight =
-            (uint32_t)fmax(1, round(asked_weight(rows, &drawn[i]) / total * TOTAL_WEIGHT));
+    for (ev_tree_row *one = bag->rows; one < bag->rows + bag->count; one++) {
+        one->weight =
+            ev_whole_weight(ev_asked_weight(one, weights, class_weights), bag->total_weight);
     }
 }
 
-ev_tree_row *ev_tree_rows(const ev_forest_rows *rows, size_t tree, size_t *count, ev_error *error) {
+ev_bag ev_tree_bag(const ev_forest_rows *rows, size_t tree, ev_error *error) {
     const ev_examples *examples = rows->examples;
     uint32_t *draws = ev_tree_draws(rows, tree, error);
-    *count = 0;
+    ev_bag bag = {0};
     for (size_t row = 0; draws && row < examples->inputs->rows; row++) {
-        *count += draws[row] > 0;
+        bag.count += draws[row] > 0;
     }
-    ev_tree_row *drawn = draws ? EV_NEW(ev_tree_row, *count, error) : NULL;
-    for (size_t row = 0, at = 0; drawn && at < *count; row++) {
-        drawn[at] = (ev_tree_row){.row = (uint32_t)row, .weight = draws[row]};
+    bag.rows = draws ? EV_NEW(ev_tree_row, bag.count, error) : NULL;
+    for (size_t row = 0, at = 0; bag.rows && at < bag.count; row++) {
+        bag.rows[at] = (ev_tree_row){.row = (uint32_t)row, .weight = draws[row]};
         if (examples->labels) {
-            drawn[at].label = (uint32_t)examples->labels[row];
+            bag.rows[at].label = (uint32_t)examples->labels[row];
         } else {
-            drawn[at].target = ldexp(examples->targets[row], -rows->target_exponent);
+            bag.rows[at].target = ldexp(examples->targets[row], -rows->target_exponent);
         }
         at += draws[row] > 0;
     }
-    if (drawn && (examples->weights || rows->training->class_weights)) {
-        apply_weights(rows, drawn, *count);
+    if (bag.rows && ev_forest_is_weighted(rows)) {
+        apply_weights(rows, &bag);
     }
     free(draws);
-    return drawn;
+    return bag;
 }

@@ -3,9 +3,7 @@
 #define EVOLVD_FOREST_ROWS_H
 
 #include "learn/forest/ranks.h"
-
-/* A tree's random numbers come from streams under its own seed. */
-enum { EV_BAG_STREAM, EV_LEVEL_STREAM, EV_ROOT_STREAM };
+#include "scoring/splits.h"
 
 typedef struct ev_forest_rows {
     const ev_training *training;
@@ -20,23 +18,20 @@ typedef struct ev_forest_rows {
 bool ev_forest_rows_rank(ev_forest_rows *rows, ev_error *error);
 void ev_forest_rows_clear(ev_forest_rows *rows);
 
-/* Weights are integers that add up to less than 2^31, so sums of them and of their squares are
- * exact in any order. */
-typedef struct ev_tree_row {
-    uint32_t row;
-    uint32_t weight;
-    union {
-        uint32_t label;
-        double target;
-    };
-} ev_tree_row;
-
 uint64_t ev_tree_seed(const ev_forest_rows *rows, size_t tree);
 
 /* A new array of how often the tree drew each row. */
 uint32_t *ev_tree_draws(const ev_forest_rows *rows, size_t tree, ev_error *error);
 
-/* A new array of the rows that the tree drew, each once, in the table's order. */
-ev_tree_row *ev_tree_rows(const ev_forest_rows *rows, size_t tree, size_t *count, ev_error *error);
+bool ev_forest_is_weighted(const ev_forest_rows *rows);
+
+typedef struct ev_bag {
+    ev_tree_row *rows; /* that the tree drew, each once, in the table's order */
+    size_t count;
+    double total_weight; /* before they were made whole; 0 unless the forest is weighted */
+} ev_bag;
+
+/* The caller frees its rows, which are NULL after a failure. */
+ev_bag ev_tree_bag(const ev_forest_rows *rows, size_t tree, ev_error *error);
 
 #endif

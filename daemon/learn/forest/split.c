@@ -4,8 +4,6 @@
  * tallied. Of equal splits, the column that was drawn first wins, and then the lowest cut. */
 #include "learn/forest/split.h"
 
-#include "evolvd/random.h"
-
 #include <stdlib.h>
 
 static void measure_classes(ev_tree_node *node) {
@@ -51,11 +49,6 @@ void ev_node_measure(ev_tree_node *node, const ev_tree_row *rows, size_t count, 
     }
 }
 
-/* w ln w, with 20 binary places. */
-static int64_t entropy_of(uint32_t weight) {
-    return weight ? llround(ldexp(weight * log(weight), 20)) : 0;
-}
-
 bool ev_splitter_open(ev_splitter *splitter, const ev_forest_rows *shared, const ev_ranks *columns,
                       size_t rows, ev_error *error) {
     size_t count = shared->training->signature->input_count;
@@ -68,7 +61,7 @@ bool ev_splitter_open(ev_splitter *splitter, const ev_forest_rows *shared, const
         splitter->order[i] = i;
     }
     for (uint32_t weight = 0; weight < EV_TABLED_WEIGHTS; weight++) {
-        splitter->entropies[weight] = entropy_of(weight);
+        splitter->entropies[weight] = ev_entropy_of(weight);
     }
     return splitter->order && splitter->swaps &&
            ev_tallier_open(&splitter->tallier, shared, rows, error);
@@ -108,10 +101,7 @@ typedef struct sides {
 } sides;
 
 SPECIALISED int64_t purity_of(const search *state, uint32_t weight, ev_criterion criterion) {
-    if (criterion == EV_GINI) {
-        return (int64_t)weight * weight;
-    }
-    return weight < EV_TABLED_WEIGHTS ? state->splitter->entropies[weight] : entropy_of(weight);
+    return ev_purity_of(weight, criterion, state->splitter->entropies);
 }
 
 SPECIALISED void move_left(const search *state, sides *both, const ev_tally *tally,
@@ -131,17 +121,15 @@ SPECIALISED void move_left(const search *state, sides *both, const ev_tally *tal
         purity_of(state, right - tally->weight, criterion) - purity_of(state, right, criterion);
 }
 
-/* Minus the side's impurity times its weight, up to a constant. */
 SPECIALISED double side_score(const search *state, int64_t purity, uint32_t weight,
                               ev_criterion criterion) {
-    return criterion == EV_GINI ? (double)purity / weight
-                                : (double)(purity - purity_of(state, weight, criterion));
+    return ev_side_score(purity, weight, criterion, state->splitter->entropies);
 }
 
 SPECIALISED double score_of(const search *state, const sides *both, ev_criterion criterion) {
     uint32_t right = state->node->weight - both->weight;
     if (criterion == EV_SQUARED_ERROR) {
-        return both->sum * both->sum / ((double)both->weight * right) * state->node->weight;
+        return ev_regression_score(both->sum, both->weight, state->node->weight);
     }
     return side_score(state, both->left_purity, both->weight, criterion) +
            side_score(state, both->right_purity, right, criterion);
@@ -209,8 +197,7 @@ static bool try_column(search *state, ev_tallier *tallier, size_t column, uint64
     }
     uint32_t highest = along.tallies[along.present - 1].rank;
     if (state->splitter->settings->splits == EV_SPLITS_RANDOM && lowest < highest) {
-        ev_random random = ev_random_stream(seed, column);
-        along.first_cut = ev_cut_between(ranks, lowest, highest, ev_random_unit(&random));
+        along.first_cut = ev_random_cut(ranks->centres, lowest, highest, seed, column);
         along.last_cut = along.first_cut;
     }
     walk(state, &along, false);
@@ -220,17 +207,12 @@ static bool try_column(search *state, ev_tallier *tallier, size_t column, uint64
     return true;
 }
 
-/* Centres the cut in the gap between the node's values. One that parts the missing cells from the
- * rest sends every value left. */
 static ev_split settle(const search *state) {
     const ev_forest_settings *settings = state->splitter->settings;
     ev_split split = state->split;
     const ev_ranks *ranks = &state->splitter->columns[split.column];
-    if (state->above == ranks->bins) {
-        split.cut = ranks->bins - 1;
-    } else if (settings->splits != EV_SPLITS_RANDOM) {
-        split.cut = ev_cut_between(ranks, split.cut, state->above, 0.5);
-    }
+    split.cut =
+        ev_settled_cut(ranks->centres, ranks->bins, split.cut, state->above, settings->splits);
     double unsplit =
         settings->criterion == EV_SQUARED_ERROR
             ? 0
@@ -252,16 +234,15 @@ bool ev_find_split(ev_splitter *splitter, const ev_tree_node *node, uint64_t see
         state.purity +=
             purity_of(&state, node->class_weights[node->labels[i]], splitter->settings->criterion);
     }
-    ev_random random = {seed};
     size_t drawn = 0;
     for (; drawn < splitter->column_count &&
            (drawn < splitter->settings->max_features || state.score == -INFINITY);
          drawn++) {
-        splitter->swaps[drawn] = drawn + ev_random_below(&random, splitter->column_count - drawn);
+        splitter->swaps[drawn] = ev_column_swap(seed, drawn, splitter->column_count);
         swap(splitter->order, drawn, splitter->swaps[drawn]);
         size_t column = splitter->order[drawn];
         uint64_t bit = column < 64 ? (uint64_t)1 << column : 0;
-        if (!(*constant & bit) && !try_column(&state, &splitter->tallier, column, ~seed)) {
+        if (!(*constant & bit) && !try_column(&state, &splitter->tallier, column, seed)) {
             *constant |= bit;
         }
     }

@@ -5,6 +5,9 @@
 #include "learn/classes.h"
 #include "learn/forest/tallies.h"
 
+_Static_assert((int)EV_MAX_CLASSES <= (int)EV_FOREST_MOST_CLASSES,
+               "the kernels have room for them");
+
 typedef struct ev_tree_node {
     const ev_tree_row *rows;
     size_t count;
@@ -25,8 +28,6 @@ typedef struct ev_split {
     bool missing_left;
     double gain; /* the fall in impurity, times the node's weight */
 } ev_split;
-
-enum { EV_TABLED_WEIGHTS = 1024 };
 
 typedef struct ev_splitter {
     const ev_forest_settings *settings;

@@ -12,49 +12,6 @@ enum { MORE = 0x80, BITS_PER_BYTE = 7, LONGEST_NUMBER = 5 };
 /* Twice the largest target, so that the sum over a forest is finite. */
 static const double largest_mean = 2e300;
 
-static size_t put_number(uint8_t *out, uint32_t number) {
-    size_t size = 0;
-    for (; number >= MORE; number >>= BITS_PER_BYTE) {
-        out[size++] = (uint8_t)(number | MORE);
-    }
-    out[size] = (uint8_t)number;
-    return size + 1;
-}
-
-static void write_pair(ev_buffer *out, size_t first, size_t second) {
-    uint8_t bytes[2 * LONGEST_NUMBER];
-    size_t size = put_number(bytes, (uint32_t)first);
-    size += put_number(bytes + size, (uint32_t)second);
-    ev_buffer_append(out, bytes, size);
-}
-
-static void write_number(ev_buffer *out, uint32_t number) {
-    uint8_t bytes[LONGEST_NUMBER];
-    ev_buffer_append(out, bytes, put_number(bytes, number));
-}
-
-void ev_tree_write_split(ev_buffer *out, size_t classes, size_t column, uint32_t cut,
-                         bool missing_left) {
-    write_pair(out, classes + 1 + 2 * column + missing_left, cut);
-}
-
-void ev_tree_write_mean(ev_buffer *out, double mean) {
-    write_number(out, 0);
-    EV_BUFFER_PUT(out, mean);
-}
-
-void ev_tree_write_classes(ev_buffer *out, size_t classes, const uint32_t *labels, size_t count,
-                           const uint32_t *weights) {
-    if (count == 1) {
-        write_number(out, labels[0]);
-        return;
-    }
-    write_pair(out, classes, count);
-    for (size_t i = 0; i < count; i++) {
-        write_pair(out, labels[i], weights[labels[i]]);
-    }
-}
-
 /* A link that a later node fills. */
 typedef struct open_link {
     uint32_t *link;

@@ -1,19 +1,6 @@
 #include "reference.h"
 
-#include "evolvd/memory.h"
-
-#include <stdio.h>
 #include <stdlib.h>
-
-void *must_allocate(size_t count, size_t item_size) {
-    ev_error error;
-    void *items = ev_allocate(count, item_size, &error);
-    if (!items) {
-        (void)fprintf(stderr, "%s\n", error.message);
-        abort();
-    }
-    return items;
-}
 
 double reference_output(ev_program program, const ev_feature_matrix *matrix, size_t row) {
     static _Thread_local double stack[EV_PROGRAM_MAX_NODES + 1];

@@ -4,9 +4,7 @@
 #define EVOLVD_TESTS_REFERENCE_H
 
 #include "evolvd/gp_kernels.h"
-
-/* Zeroed memory, or the end of the program. */
-void *must_allocate(size_t count, size_t item_size);
+#include "must_allocate.h"
 
 double reference_output(ev_program program, const ev_feature_matrix *matrix, size_t row);
 

@@ -94,6 +94,24 @@ static void run_task(fixture_fit *run, const ev_training *training, fixture_driv
     }
 }
 
+/* The first task stands for each of the `count` in turn. */
+static void run_batch(fixture_fit *run, fixture_driver driver, size_t first, size_t count,
+                      ev_buffer *saved) {
+    ev_error error;
+    void *task = run->method->task_open(run->fit, first, (ev_bytes){0}, &error);
+    ASSERT_OK(task, error);
+    for (size_t i = 0; i < count; i++) {
+        ev_step step = {
+            .stream = driver.stream, .hurry = driver.hurry, .tasks_to_follow = count - 1 - i};
+        while (!step.done) {
+            ASSERT_OK(run->method->task_step(task, &step, &error), error);
+        }
+        run->method->task_save(task, &saved[i]);
+        ASSERT_OK(ev_buffer_check(&saved[i], &error), error);
+    }
+    run->method->task_close(task);
+}
+
 static void run_stage(fixture_fit *run, const ev_training *training, fixture_driver driver,
                       size_t task_count) {
     ev_error error;
@@ -102,7 +120,12 @@ static void run_stage(fixture_fit *run, const ev_training *training, fixture_dri
     ASSERT_OK(saved && results, error);
     for (size_t turn = 0; turn < task_count; turn++) {
         size_t index = driver.backwards ? task_count - 1 - turn : turn;
-        run_task(run, training, driver, index, &saved[index]);
+        if (driver.batch == 0) {
+            run_task(run, training, driver, index, &saved[index]);
+        } else if (index % driver.batch == 0) {
+            run_batch(run, driver, index, ev_min_size(driver.batch, task_count - index),
+                      &saved[index]);
+        }
         results[index] = ev_buffer_bytes(&saved[index]);
     }
     ASSERT_OK(run->method->absorb(run->fit, results, driver.hurry, &error), error);

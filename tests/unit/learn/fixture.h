@@ -21,6 +21,7 @@ typedef struct fixture_driver {
     ev_stream *stream; /* NULL for the CPU */
     bool reopen;    /* take the shortest steps, and save and reopen the fit and task after each */
     bool backwards; /* run each stage's tasks last to first */
+    size_t batch;   /* the tasks in a batch, where a stage has those; 0 for none */
     bool hurry;     /* as if the time limit had passed before the start */
 } fixture_driver;
 

@@ -2,6 +2,7 @@
 #include "check.h"
 #include "evolvd/random.h"
 #include "learn/forest/model.h"
+#include "scoring/splits.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -61,30 +62,30 @@ static void draw_column(drawn *all, size_t index) {
     }
 }
 
-static void draw_leaf(drawn *all, ev_buffer *out) {
-    size_t classes = all->shape.classes;
+static size_t draw_leaf(drawn *all, uint8_t *out) {
+    uint32_t classes = (uint32_t)all->shape.classes;
     if (classes == 0) {
-        ev_tree_write_mean(out, ev_random_normal(&all->random));
-        return;
+        return ev_put_mean_leaf(out, ev_random_normal(&all->random));
     }
-    uint32_t labels[3];
-    uint32_t weights[MOST_CLASSES];
-    size_t count = below(all, 4) ? 1 : 2 + below(all, 1 + (classes > 2));
-    for (size_t i = 0; i < count; i++) {
-        labels[i] = below(all, classes);
-        weights[labels[i]] = 1 + below(all, 300);
+    uint32_t weights[MOST_CLASSES] = {0};
+    uint32_t label = below(all, classes);
+    uint32_t count = below(all, 4) ? 1 : 2 + below(all, 1 + (classes > 2));
+    for (uint32_t i = 0; i < count; i++) {
+        weights[(label + i) % classes] = 1 + below(all, 300);
     }
-    ev_tree_write_classes(out, classes, labels, count, weights);
+    return count == 1 ? ev_put_number(out, label) : ev_put_mixed_leaf(out, weights, classes, count);
 }
 
 static void draw_node(drawn *all, size_t depth, ev_buffer *out) {
+    uint8_t bytes[EV_LONGEST_LEAF];
     if (depth == 0 || below(all, 8) == 0) {
-        draw_leaf(all, out);
+        ev_buffer_append(out, bytes, draw_leaf(all, bytes));
         return;
     }
     size_t column = below(all, all->shape.columns);
     uint32_t cut = below(all, column % CATEGORY_EVERY == 1 ? LEVELS : all->shape.cuts + 1);
-    ev_tree_write_split(out, all->shape.classes, column, cut, below(all, 2));
+    uint32_t tag = ev_split_tag(all->shape.classes, column, below(all, 2));
+    ev_buffer_append(out, bytes, ev_put_pair(bytes, tag, cut));
     draw_node(all, depth - 1, out);
     draw_node(all, depth - 1, out);
 }

@@ -1,0 +1,82 @@
+"""A seed gives the same classifier on the CPU, on a GPU, and on both at once.
+
+The pretend GPU takes its trees in batches as a real one does, but grows them with the CPU's code.
+"""
+
+import pytest
+from forests import MIXED, grow, path_of, request_for, stored
+from harness import until
+from interrupted import OFTEN, TABLE, has_checkpoint
+
+
+@pytest.fixture(params=["pretend", "real"])
+def launch_with_gpu(request, daemon, launch_faulty):
+    if request.param == "real" and not daemon.gpus():
+        pytest.skip("no GPU")
+
+    def start(*flags, devices="cuda:0,cpu"):
+        return launch_faulty("--devices", devices, *flags, pretend_gpu=request.param == "pretend")
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def expected(daemon):
+    return stored(daemon, grow(daemon, MIXED, device="cpu"))
+
+
+def test_every_device_and_schedule_gives_the_same_classifier(launch_with_gpu, expected):
+    both = launch_with_gpu()
+    for schedule in ("batched", "depth_first", "breadth_first", "hybrid"):
+        job = grow(both, MIXED, {"schedule": schedule}, device="cuda")
+        assert job["stats"]["devices"] == ["cuda:0"] and stored(both, job) == expected
+    assert grow(both, MIXED)["stats"]["devices"] == ["cuda:0"]
+    together = grow(both, MIXED, device="all")
+    assert together["stats"]["reproducible"] and stored(both, together) == expected
+
+
+def test_the_cpu_and_a_gpu_take_trees_from_one_queue(daemon, launch_with_gpu):
+    both = launch_with_gpu("--workers", "2")
+    both.order("1.stall", "8")
+    job = both.submit(**request_for(both, MIXED, {"trees": 600}, device="all"))
+    both.await_stall()
+    both.release()
+    together = both.succeed(job)
+    assert sorted(together["stats"]["devices"]) == ["cpu", "cuda:0"]
+    alone = grow(daemon, MIXED, {"trees": 600}, device="cpu")
+    assert stored(both, together) == stored(daemon, alone)
+
+
+def test_a_regression_fits_as_well_on_a_gpu(daemon, launch_with_gpu):
+    request = {"task": "regression", "target": "x"}
+    ours = grow(launch_with_gpu(devices="cuda:0"), MIXED, **request)
+    theirs = grow(daemon, MIXED, device="cpu", **request)
+    scores = [job["result"]["metrics"]["validation"]["r2"] for job in (ours, theirs)]
+    assert scores[0] == pytest.approx(scores[1], abs=0.03)
+
+
+@pytest.mark.parametrize("folds", [None, 2])
+def test_a_job_killed_within_a_batch_resumes_to_the_same_forest(daemon, launch_with_gpu, folds):
+    victim = launch_with_gpu(*OFTEN)
+    victim.order("1.stall", "25")
+    job = victim.submit(**request_for(victim, MIXED, device="cuda", cross_validation=folds))
+    victim.await_stall()
+    until(lambda: has_checkpoint(victim, job))
+    victim.kill()
+    victim.release()
+    victim.start()
+    resumed = victim.succeed(job)
+    undisturbed = grow(daemon, MIXED, device="cpu", cross_validation=folds)
+    assert resumed["stats"]["resumed"] and stored(victim, resumed) == stored(daemon, undisturbed)
+
+
+def test_a_batch_can_be_cancelled_or_cut_short(launch_with_gpu, expected):
+    both = launch_with_gpu()
+    both.order("2.stall", "3")
+    job = both.submit(**request_for(both, TABLE, {"trees": 1000}, device="cuda", seed=2))
+    both.await_stall(2)
+    assert both.post(f"/jobs/{job}/cancel").json()["state"] == "cancelled"
+    cut = grow(both, TABLE, {"trees": 10000}, device="cuda", time_limit=0.001)
+    assert cut["result"]["stop_reason"] == "time_limit"
+    assert 1 <= both.get(path_of(cut)).json()["summary"]["trees"] < 10000
+    assert stored(both, grow(both, MIXED, device="cuda")) == expected
