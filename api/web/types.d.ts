@@ -167,7 +167,29 @@ interface Summary {
   leaves?: number;
   depth?: number;
   oob_score?: number | null;
+  points?: number;
+  dimensions?: number;
+  functions?: number;
+  basis?: string;
+  level?: number;
+  lambda?: number | null;
+  refinement?: { points: number; train: number | null; validation: number | null }[];
   [member: string]: unknown;
+}
+
+interface GridAxis {
+  column: number;
+  kind: "number" | "missing" | "levels";
+  knots?: number[];
+  places: number[];
+  missing: number;
+  unseen?: number;
+}
+
+/** The parts of a sparse grid's json form that its slice needs. */
+interface ExportedGrid {
+  columns: (Column & { levels?: string[] })[];
+  fitted: { axes: GridAxis[]; grids: { levels: string; indices: string }[] };
 }
 
 /** As a list gives it. */

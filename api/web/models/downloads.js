@@ -18,6 +18,7 @@ const FORMATS = {
 };
 
 const ONLY_FOR_FORMULAS = ["text", "latex", "sql"];
+const NOT_FOR_GRIDS = ["onnx"];
 
 /**
  * @param {AbortSignal} signal
@@ -37,7 +38,8 @@ async function formats(signal) {
  */
 export async function downloadsCard({ id, summary }, saved, signal) {
   const offered = (await formats(signal))
-    .filter((format) => formulasOf(summary) || !ONLY_FOR_FORMULAS.includes(format));
+    .filter((format) => formulasOf(summary) || !ONLY_FOR_FORMULAS.includes(format))
+    .filter((format) => summary.points == null || !NOT_FOR_GRIDS.includes(format));
   const point = saved.chooser();
 
   /** @param {string} format */

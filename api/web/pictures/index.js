@@ -6,13 +6,17 @@ import { div } from "../lib/dom.js";
 import { heading, plain } from "../lib/format.js";
 import { card, disclosure, facts, faultNotice } from "../ui/parts.js";
 import { forest } from "./forest.js";
+import { gridSlice } from "./grid_slice.js";
 import { importances } from "./importances.js";
 import { sizeCurve } from "./size_curve.js";
+import { refinement, sparseGrid } from "./sparse_grid.js";
 import { subproblems } from "./subproblems.js";
 import { terms } from "./terms.js";
 
 /** @type {Picture[]} */
-const PICTURES = [terms, subproblems, forest, sizeCurve, importances];
+const PICTURES = [
+  terms, subproblems, forest, sparseGrid, gridSlice, refinement, sizeCurve, importances,
+];
 
 const LONGEST_VALUE = 2000;
 

@@ -1,4 +1,5 @@
-/* The model's tables, and its terms or trees, for texts/model.c.in. */
+/* The model's tables, and its terms, trees or grids, for texts/model.c.in. */
+#include "learn/export/grid_tables.h"
 #include "learn/export/tree_tables.h"
 
 #include <string.h>
@@ -120,6 +121,8 @@ static void write_terms(const ev_source_code *code) {
 static void write_evaluation(const ev_source_code *code) {
     if (code->plan->trees.forest) {
         ev_print_tree_tables(code, "trees.c.in");
+    } else if (code->plan->grids.model) {
+        ev_print_grid_tables(code, "grids.c.in");
     } else {
         ev_print_around(code, "terms.c.in", (ev_source_part *[]){write_terms});
     }

@@ -26,12 +26,16 @@ static bool has_terms_or_trees(const ev_method *method) {
     return method->compute || method->as_forest;
 }
 
+static bool has_source_code(const ev_method *method) {
+    return has_terms_or_trees(method) || method->as_grid;
+}
+
 const ev_export_format ev_export_formats[] = {
     {"json", "json", "application/json", any, ev_export_json},
     {"text", "txt", PLAIN_TEXT, has_formulas, ev_export_text},
     {"latex", "tex", PLAIN_TEXT, has_formulas, ev_export_latex},
-    {"c", "c", PLAIN_TEXT, has_terms_or_trees, ev_export_c},
-    {"python", "py", PLAIN_TEXT, has_terms_or_trees, ev_export_python},
+    {"c", "c", PLAIN_TEXT, has_source_code, ev_export_c},
+    {"python", "py", PLAIN_TEXT, has_source_code, ev_export_python},
     {"sql", "sql", PLAIN_TEXT, has_terms, ev_export_sql},
     {"onnx", "onnx", "application/octet-stream", has_terms_or_trees, ev_export_onnx},
     {0},

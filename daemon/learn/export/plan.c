@@ -150,9 +150,10 @@ static bool plan_decision(ev_plan *plan, ev_error *error) {
 
 /* The plan borrows the computation's arrays. */
 static bool make_plan(const ev_export *export, const ev_computation *computation, ev_trees trees,
-                      ev_plan *plan, ev_error *error) {
+                      ev_grids grids, ev_plan *plan, ev_error *error) {
     *plan = (ev_plan){.export = export,
                       .trees = trees,
+                      .grids = grids,
                       .signature = &export->model->signature,
                       .operations = (void *)computation->operations.data,
                       .operation_count = computation->operations.size / sizeof(ev_operation),
@@ -191,9 +192,13 @@ bool ev_export_by_plan(const ev_export *export, ev_plan_printer *print, ev_buffe
     const ev_model *model = export->model;
     ev_computation computation = {.width = ev_output_count(&model->signature)};
     ev_trees trees = {0};
+    ev_grids grids = {0};
     bool ok = true;
     if (model->method->as_forest) {
         ok = ev_trees_survey(model->method->as_forest(model->fitted), &trees, &computation.levels,
+                             error);
+    } else if (model->method->as_grid) {
+        ok = ev_grids_survey(model->method->as_grid(model->fitted), &grids, &computation.levels,
                              error);
     } else {
         model->method->compute(model->fitted, &computation);
@@ -208,10 +213,11 @@ bool ev_export_by_plan(const ev_export *export, ev_plan_printer *print, ev_buffe
         ok = ok && ev_buffer_check(arrays[i], error);
     }
     ev_plan plan = {0};
-    ok = ok && make_plan(export, &computation, trees, &plan, error) && print(&plan, out, error) &&
-         ev_buffer_check(out, error);
+    ok = ok && make_plan(export, &computation, trees, grids, &plan, error) &&
+         print(&plan, out, error) && ev_buffer_check(out, error);
     ev_reading_free(&plan.reading);
     ev_trees_free(&trees);
+    ev_grids_free(&grids);
     free(plan.decision.gains);
     for (size_t i = 0; i < EV_COUNT_OF(arrays); i++) {
         ev_buffer_free(arrays[i]);

@@ -1,9 +1,10 @@
 /* All that exported code does to a row, for the printers of each language: it reads the cells,
- * computes and weighs the terms or else walks the trees, and decides. */
+ * computes and weighs the terms or else walks the trees or grids, and decides. */
 #ifndef EVOLVD_EXPORT_PLAN_H
 #define EVOLVD_EXPORT_PLAN_H
 
 #include "learn/export/formats.h"
+#include "learn/export/grids.h"
 #include "learn/export/trees.h"
 
 typedef struct ev_operation {
@@ -36,6 +37,7 @@ typedef struct ev_plan {
     const ev_signature *signature;
     ev_reading reading;
     ev_trees trees; /* a forest has these, and no terms */
+    ev_grids grids; /* likewise, a sparse grid */
 
     ev_operation *operations; /* each after its operands */
     size_t operation_count;

@@ -1,4 +1,5 @@
-/* The model's tables, and its terms or trees, for texts/model.py.in. */
+/* The model's tables, and its terms, trees or grids, for texts/model.py.in. */
+#include "learn/export/grid_tables.h"
 #include "learn/export/tree_tables.h"
 
 static void write_string(ev_buffer *out, const char *text) {
@@ -107,8 +108,13 @@ static void write_terms(const ev_source_code *code) {
 }
 
 static void write_evaluation(const ev_source_code *code) {
+    if (code->plan->trees.forest || code->plan->grids.model) {
+        ev_write_text(code->out, ev_export_fixed_text("table.py.in"));
+    }
     if (code->plan->trees.forest) {
         ev_print_tree_tables(code, "trees.py.in");
+    } else if (code->plan->grids.model) {
+        ev_print_grid_tables(code, "grids.py.in");
     } else {
         ev_print_around(code, "terms.py.in", (ev_source_part *[]){write_terms});
     }

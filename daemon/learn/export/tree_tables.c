@@ -1,39 +1,9 @@
 #include "learn/export/tree_tables.h"
 
+#include "learn/export/number_list.h"
+
 /* The characters that each takes, at about the most. */
 enum { SPLIT_SIZE = 50, PART_SIZE = 28, RANK_SIZE = 4 };
-enum { ITEMS_PER_LINE = 12 };
-
-typedef struct list {
-    ev_buffer *out;
-    size_t count;
-} list;
-
-static void end_item(list *items) {
-    ev_write_text(items->out, ++items->count % ITEMS_PER_LINE ? "," : ",\n");
-    ev_buffer_spill(items->out);
-}
-
-/* There may be a hundred million, and printf would take most of the time. */
-static void put_integer(list *items, int64_t value) {
-    char text[sizeof "-9223372036854775807"];
-    char *start = text + sizeof text;
-    int64_t rest = value < 0 ? -value : value;
-    do {
-        *--start = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest > 0);
-    if (value < 0) {
-        *--start = '-';
-    }
-    ev_buffer_append(items->out, start, (size_t)(text + sizeof text - start));
-    end_item(items);
-}
-
-static void put_real(list *items, double value) {
-    ev_write_real(items->out, value);
-    end_item(items);
-}
 
 /* How much the trees before one have put in the lists. */
 typedef struct offsets {
@@ -55,10 +25,10 @@ static int64_t link_of(const ev_plan *plan, offsets before, uint32_t link) {
 
 static void write_roots(const ev_source_code *code) {
     const ev_forest *forest = code->plan->trees.forest;
-    list items = {code->out, 0};
+    ev_number_list items = {code->out, 0};
     offsets before = {0};
     for (size_t i = 0; i < forest->tree_count; i++) {
-        put_integer(&items, link_of(code->plan, before, forest->trees[i].root));
+        ev_list_integer(&items, link_of(code->plan, before, forest->trees[i].root));
         step_past(&before, &forest->trees[i]);
     }
 }
@@ -66,15 +36,15 @@ static void write_roots(const ev_source_code *code) {
 static void write_splits(const ev_source_code *code) {
     const ev_plan *plan = code->plan;
     const ev_forest *forest = plan->trees.forest;
-    list items = {code->out, 0};
+    ev_number_list items = {code->out, 0};
     offsets before = {0};
     for (const ev_tree *tree = forest->trees; tree < forest->trees + forest->tree_count; tree++) {
         for (size_t i = 0; i < tree->split_count; i++) {
             const ev_tree_split *split = &tree->splits[i];
             size_t place = plan->reading.places[split->column];
-            put_integer(&items, (int64_t)(2 * place + !split->missing_left));
-            put_integer(&items, link_of(plan, before, split->links[0]));
-            put_integer(&items, link_of(plan, before, split->links[1]));
+            ev_list_integer(&items, (int64_t)(2 * place + !split->missing_left));
+            ev_list_integer(&items, link_of(plan, before, split->links[0]));
+            ev_list_integer(&items, link_of(plan, before, split->links[1]));
         }
         step_past(&before, tree);
     }
@@ -82,43 +52,43 @@ static void write_splits(const ev_source_code *code) {
 
 static void write_thresholds(const ev_source_code *code) {
     const ev_forest *forest = code->plan->trees.forest;
-    list items = {code->out, 0};
+    ev_number_list items = {code->out, 0};
     for (const ev_tree *tree = forest->trees; tree < forest->trees + forest->tree_count; tree++) {
         for (size_t i = 0; i < tree->split_count; i++) {
-            put_real(&items, ev_split_threshold(forest, &tree->splits[i]));
+            ev_list_real(&items, ev_split_threshold(forest, &tree->splits[i]));
         }
     }
 }
 
 static void write_rank_starts(const ev_source_code *code) {
     const ev_plan *plan = code->plan;
-    list items = {code->out, 0};
+    ev_number_list items = {code->out, 0};
     size_t start = 0;
     for (size_t i = 0; i < plan->reading.count; i++) {
         const ev_field *field = plan->reading.inputs[i].field;
-        put_integer(&items, field->type == EV_CATEGORY ? (int64_t)start : -1);
+        ev_list_integer(&items, field->type == EV_CATEGORY ? (int64_t)start : -1);
         start += field->level_count * plan->trees.forest->tree_count;
     }
 }
 
 static void write_ranks(const ev_source_code *code) {
     const ev_plan *plan = code->plan;
-    list items = {code->out, 0};
+    ev_number_list items = {code->out, 0};
     for (size_t i = 0; plan->trees.levels && i < plan->reading.count; i++) {
         const ev_field *field = plan->reading.inputs[i].field;
         for (size_t level = 0; level < field->level_count; level++) {
             for (size_t tree = 0; tree < plan->trees.forest->tree_count; tree++) {
-                put_integer(&items, ev_tree_ranks(&plan->trees, tree, field)[level]);
+                ev_list_integer(&items, ev_tree_ranks(&plan->trees, tree, field)[level]);
             }
         }
     }
 }
 
-typedef void part_writer(list *items, ev_leaf_part part);
+typedef void part_writer(ev_number_list *items, ev_leaf_part part);
 
 static void write_parts(const ev_source_code *code, part_writer *write) {
     const ev_forest *forest = code->plan->trees.forest;
-    list items = {code->out, 0};
+    ev_number_list items = {code->out, 0};
     for (uint32_t label = 0; label < forest->signature->class_count; label++) {
         write(&items, (ev_leaf_part){1, label, true});
     }
@@ -129,12 +99,12 @@ static void write_parts(const ev_source_code *code, part_writer *write) {
     }
 }
 
-static void put_output(list *items, ev_leaf_part part) {
-    put_integer(items, 2 * (int64_t)part.output + !part.last);
+static void put_output(ev_number_list *items, ev_leaf_part part) {
+    ev_list_integer(items, 2 * (int64_t)part.output + !part.last);
 }
 
-static void put_value(list *items, ev_leaf_part part) {
-    put_real(items, part.value);
+static void put_value(ev_number_list *items, ev_leaf_part part) {
+    ev_list_real(items, part.value);
 }
 
 static void write_outputs(const ev_source_code *code) {

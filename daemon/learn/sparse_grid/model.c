@@ -118,6 +118,14 @@ size_t ev_grid_model_points(const ev_grid_model *model) {
     return points;
 }
 
+size_t ev_grid_model_coefficients(const ev_grid_model *model) {
+    size_t count = 0;
+    for (size_t i = 0; i < model->function_count; i++) {
+        count += model->grids[model->functions[i].grid].points;
+    }
+    return count;
+}
+
 const ev_grid_model *ev_grid_model_itself(const void *model) {
     return model;
 }

@@ -69,6 +69,7 @@ bool ev_grid_model_add_grid(ev_grid_model *model, const ev_grid *grid, ev_error 
 
 ev_grid_model *ev_grid_model_new(const ev_grid_parts *parts, ev_error *error);
 size_t ev_grid_model_points(const ev_grid_model *model); /* of all its different grids */
+size_t ev_grid_model_coefficients(const ev_grid_model *model);
 
 /* As in ev_method. */
 void ev_grid_model_save(const void *model, ev_buffer *out);

@@ -40,15 +40,12 @@ json_t *ev_grid_model_summarise(const void *state, ev_error *error) {
         ok = ev_json_set(importances, model->signature->inputs[i].name,
                          ev_json_number(model->importances[i]), error);
     }
-    size_t coefficients = 0;
-    for (size_t i = 0; i < model->function_count; i++) {
-        coefficients += model->grids[model->functions[i].grid].points;
-    }
     json_t *summary = ev_json_checked(
         json_pack("{sI sI sI sI so}", "points", (json_int_t)ev_grid_model_points(model),
                   "dimensions", (json_int_t)model->scaling->dimensions, "functions",
-                  (json_int_t)model->function_count, "nodes", (json_int_t)coefficients,
-                  "importances", ev_json_if(ok, importances)),
+                  (json_int_t)model->function_count, "nodes",
+                  (json_int_t)ev_grid_model_coefficients(model), "importances",
+                  ev_json_if(ok, importances)),
         error);
     ok = summary && (json_object_update_new(summary, describe_fit(model, error)) == 0 ||
                      EV_OUT_OF_MEMORY(error));

@@ -152,14 +152,6 @@ bool ev_grid_model_outputs(const void *state, size_t index, const ev_table *tabl
                (ev_grid_range){0, table->rows}, outputs, error);
 }
 
-static double coefficient_count(const ev_grid_model *model) {
-    double count = 0;
-    for (size_t i = 0; i < model->function_count; i++) {
-        count += (double)model->grids[model->functions[i].grid].points;
-    }
-    return count;
-}
-
 /* Rough costs, in seconds. One thread scales and sorts the rows that go to a GPU. */
 static bool pays_on_gpu(const void *state, size_t rows) {
     const double cpu_coefficient = 5e-11;
@@ -168,7 +160,7 @@ static bool pays_on_gpu(const void *state, size_t rows) {
     const double cell_sent = 4e-8;
     const ev_grid_model *model = state;
     size_t cells = rows * (model->scaling->dimensions + model->function_count);
-    return (double)rows * coefficient_count(model) * cpu_coefficient /
+    return (double)rows * (double)ev_grid_model_coefficients(model) * cpu_coefficient /
                (double)ev_parallel_threads() >
            gpu_start + (double)ev_grid_model_points(model) * point_sent + (double)cells * cell_sent;
 }
@@ -195,8 +187,8 @@ static bool advance_on_gpu(const void *state, ev_gpu_prediction *prediction, ev_
         return opened != NULL;
     }
     size_t first = prediction->rows_done;
-    size_t most =
-        ev_min_size(rows_at_once(model), 1 + (size_t)(most_pairs / coefficient_count(model)));
+    size_t most = ev_min_size(rows_at_once(model),
+                              1 + (size_t)(most_pairs / (double)ev_grid_model_coefficients(model)));
     ev_grid_range range = {first, ev_min_size(most, prediction->table->rows - first)};
     bool ok = run((evaluator){model, prediction->stream, kept->operators}, NULL, prediction->table,
                   range, prediction->outputs + first * ev_output_count(model->signature), error);
