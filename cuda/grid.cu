@@ -6,6 +6,7 @@
 
 #include "evolvd/memory.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
@@ -42,35 +43,50 @@ __global__ void end_pass(ev_grid_plan plan, const fixed_sum *by_slot, fixed_sum 
     }
 }
 
-/* A small table needs several warps for each 32 rows to fill a GPU. Their number decides how
- * outputs are rounded, so it depends on neither the range nor the GPU. */
-template <typename Real> size_t warps_for(const ev_subspace_tree &tree, size_t table_rows) {
-    constexpr size_t enough_threads = size_t{1} << 19U;
-    constexpr size_t fewest_subspaces = 12;
-    constexpr size_t most_shared_bytes = size_t{48} << 10U;
-    size_t warps = 2;
-    while (warps < EV_GRID_PARTS && warps * table_rows < enough_threads &&
-           2 * warps * fewest_subspaces <= tree.count &&
-           subspace::shared_bytes<Real>(tree, 2 * warps) <= most_shared_bytes) {
-        warps *= 2;
+/* A small table needs many warps for each tile to fill a GPU. Their number decides how outputs are
+ * rounded, so it does not depend on the range. */
+template <typename Real>
+size_t warps_for(const ev_subspace_tree &tree, size_t table_rows, size_t shared_bytes) {
+    constexpr size_t few_rows = 32768;
+    constexpr size_t few_subspaces = 100;
+    size_t warps = table_rows <= few_rows        ? size_t{EV_GRID_PARTS}
+                   : tree.count <= few_subspaces ? 4
+                                                 : 8;
+    while (warps > 1 && warps * subspace::warp_bytes<Real>(tree) > shared_bytes / 4 * 3) {
+        warps /= 2;
     }
     return warps;
 }
 
 template <typename Real>
-bool run_rows(ev_cuda_stream *stream, const ev_grid_plan &plan, const grid_pass<Real> &pass,
-              size_t table_rows, ev_error *error) {
-    if (plan.method == EV_GRID_STREAMING) {
-        return launch(stream, streaming::run<Real>, {ev_grid_blocks(pass.rows), streaming::threads},
-                      error, pass, plan.batches);
-    }
-    size_t warps = warps_for<Real>(plan.tree, table_rows);
+bool run_subspaces(ev_cuda_stream *stream, const ev_grid_plan &plan, const grid_pass<Real> &pass,
+                   size_t table_rows, ev_error *error) {
+    constexpr size_t most_lines = 25; /* more would leave room for fewer blocks */
+    constexpr size_t line_bytes = subspace::line_bytes<Real>;
+    auto shared_bytes = size_t(stream->shared_bytes);
+    size_t warps = warps_for<Real>(plan.tree, table_rows, shared_bytes);
+    size_t walk_bytes = warps * subspace::warp_bytes<Real>(plan.tree);
+    size_t lines = std::min({(plan.tree.finest_level - 1) * plan.dimensions, most_lines,
+                             (shared_bytes - walk_bytes) / line_bytes});
     auto *kernel =
         plan.basis == EV_GRID_MODIFIED ? subspace::run<Real, true> : subspace::run<Real, false>;
-    return launch(stream, kernel,
-                  {groups_of(warp_lanes, pass.rows), warps * warp_lanes,
-                   subspace::shared_bytes<Real>(plan.tree, warps)},
-                  error, pass, plan.tree);
+    launch_shape shape{groups_of(subspace::tile_rows, pass.rows), warps * warp_lanes,
+                       walk_bytes + lines * line_bytes};
+    /* The same for every call, since streams set it while others launch. */
+    return EV_CUDA(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                        stream->shared_bytes),
+                   error) &&
+           launch(stream, kernel, shape, error, pass, plan.tree, unsigned(lines));
+}
+
+template <typename Real>
+bool run_rows(ev_cuda_stream *stream, const ev_grid_plan &plan, const grid_pass<Real> &pass,
+              size_t table_rows, ev_error *error) {
+    if (plan.method == EV_GRID_SUBSPACE) {
+        return run_subspaces(stream, plan, pass, table_rows, error);
+    }
+    return launch(stream, streaming::run<Real>, {ev_grid_blocks(pass.rows), streaming::threads},
+                  error, pass, plan.batches);
 }
 
 template <typename Real>
@@ -116,7 +132,7 @@ bool run_pass(ev_stream *on, const ev_grid_operator *grid, const ev_grid_pass *p
     }
     if (pass->sums) {
         memcpy(pass->sums, by_point.in(stream->pinned), plan.points * sizeof(fixed_sum));
-    } else {
+    } else if (pass->outputs) {
         memcpy(pass->outputs + first, outputs.in(stream->pinned), count * sizeof(double));
     }
     return true;

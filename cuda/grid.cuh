@@ -9,6 +9,36 @@ namespace ev {
 
 using fixed_sum = unsigned long long; /* which wraps around, and has an atomicAdd */
 
+/* For launch bounds: doubles take twice the registers. */
+template <typename Real> constexpr unsigned resident_blocks = sizeof(Real) == sizeof(float) ? 2 : 1;
+
+/* Neighbours in memory, which are moved by the widest loads and stores. */
+template <typename Item> struct alignas(16) four {
+    Item items[4];
+
+    __device__ Item &operator[](unsigned at) {
+        return items[at];
+    }
+
+    __device__ Item operator[](unsigned at) const {
+        return items[at];
+    }
+};
+
+/* Free in the instruction that uses it, unlike fabsf, which also flushes subnormal numbers. */
+__device__ inline float magnitude(float value) {
+#ifdef __CUDA_ARCH__
+    asm("abs.f32 %0, %0;" : "+f"(value));
+    return value;
+#else
+    return fabsf(value);
+#endif
+}
+
+__device__ inline double magnitude(double value) {
+    return fabs(value);
+}
+
 /* Rows are counted from the start of the range. Any of the last four arrays may be absent. */
 template <typename Real> struct grid_pass {
     const float *blocks;

@@ -18,22 +18,27 @@ __device__ inline unsigned row_of(unsigned own_row) {
     return own_row / 4 * 4 * warp_lanes + lane_index() * 4 + own_row % 4;
 }
 
-template <typename Item> struct alignas(16) four { Item items[4]; };
-
 template <typename Item, typename Real>
 __device__ __forceinline__ void load_eight(const Item *from, unsigned gap, Real (&to)[8]) {
     four<Item> low = *reinterpret_cast<const four<Item> *>(from);
     four<Item> high = *reinterpret_cast<const four<Item> *>(from + gap);
 #pragma unroll
     for (unsigned at = 0; at < 4; at++) {
-        to[at] = low.items[at];
-        to[at + 4] = high.items[at];
+        to[at] = low[at];
+        to[at + 4] = high[at];
     }
 }
 
-/* The magnitude and the clamp are free: this is one instruction. */
+/* Without the flushing of subnormal numbers that the build asks for, this is one instruction, not
+ * three. */
 __device__ inline float hat(float distance) {
-    return __saturatef(1 - fabsf(distance));
+#ifdef __CUDA_ARCH__
+    float value;
+    asm("sub.sat.f32 %0, 1.0, %1;" : "=f"(value) : "f"(magnitude(distance)));
+    return value;
+#else
+    return __saturatef(1 - magnitude(distance));
+#endif
 }
 
 __device__ inline double hat(double distance) {
@@ -135,7 +140,7 @@ __device__ void add_sums(const grid_pass<Real> &pass, const ev_grid_batches &bat
 }
 
 template <typename Real>
-__global__ void __launch_bounds__(threads, sizeof(double) / sizeof(Real))
+__global__ void __launch_bounds__(threads, resident_blocks<Real>)
     run(grid_pass<Real> pass, ev_grid_batches batches) {
     __shared__ four<Real> memory[warps][threads / 4];
     auto shares = [&](unsigned warp) { return reinterpret_cast<Real *>(memory[warp]); };

@@ -23,7 +23,7 @@ static size_t real_size(const ev_grid_plan *plan) {
 }
 
 static void *coefficients_of(const ev_grid_plan *plan, const double *u, ev_error *error) {
-    void *coefficients = ev_allocate(plan->slots, real_size(plan), error);
+    void *coefficients = ev_allocate(plan->slots + EV_GRID_PADDING, real_size(plan), error);
     for (size_t point = 0; coefficients && point < plan->points; point++) {
         uint32_t slot = plan->slot_of[point];
         double value = plan->batches.lifts ? u[point] * plan->batches.lifts[slot] : u[point];

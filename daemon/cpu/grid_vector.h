@@ -13,11 +13,16 @@ enum { WIDTH = sizeof(ev_floats) / sizeof(real) };
 #define EV_GRID_VECTOR(type) __attribute__((vector_size(WIDTH * sizeof(type))))
 typedef real reals EV_GRID_VECTOR(real);
 typedef EV_GRID_REAL_BITS masks EV_GRID_VECTOR(real);
-typedef int32_t ints EV_GRID_VECTOR(int32_t);
-typedef uint32_t slots EV_GRID_VECTOR(uint32_t);
 typedef float floats EV_GRID_VECTOR(float);
+typedef uint32_t wide_slots __attribute__((vector_size(sizeof(ev_floats)))); /* EV_LANES of them */
 
 EV_INLINE reals load_column(const float *from) {
+#ifdef __AVX512F__
+    /* GCC would convert it in two halves. */
+    if (sizeof(real) == sizeof(double)) {
+        return (reals)_mm512_cvtps_pd(_mm256_loadu_ps(from));
+    }
+#endif
     floats values;
     memcpy(&values, from, sizeof values);
     return __builtin_convertvector(values, reals);
@@ -39,35 +44,24 @@ EV_INLINE reals lesser(reals a, reals b) {
     if (sizeof(real) == sizeof(float)) {
         return (reals)ev_min((ev_floats)a, (ev_floats)b);
     }
+#if defined(__AVX512F__)
+    return (reals)_mm512_min_pd((__m512d)a, (__m512d)b);
+#elif defined(__AVX2__)
+    return (reals)_mm256_min_pd((__m256d)a, (__m256d)b);
+#else
     masks first = a < b;
     return (reals)((first & (masks)a) | (~first & (masks)b));
+#endif
 }
 
-EV_INLINE bool any_lane(slots values) {
-    uint64_t words[sizeof values / sizeof(uint64_t)];
-    memcpy(words, &values, sizeof values);
-    uint64_t any = 0;
-    for (size_t word = 0; word < sizeof words / sizeof *words; word++) {
-        any |= words[word];
-    }
-    return any != 0;
-}
-
-/* Indices are below 2^31. */
-EV_INLINE slots gather_slots(const uint32_t *table, slots at) {
-    slots found;
-    for (int lane = 0; lane < WIDTH; lane++) {
-        found[lane] = table[at[lane]];
-    }
-    return found;
-}
-
-EV_INLINE reals gather_reals(const real *table, slots at) {
-    reals found;
-    for (int lane = 0; lane < WIDTH; lane++) {
-        found[lane] = table[at[lane]];
-    }
-    return found;
+EV_INLINE bool any_lane(wide_slots values) {
+#if defined(__AVX512F__)
+    return _mm512_test_epi32_mask((__m512i)values, (__m512i)values) != 0;
+#elif defined(__AVX2__)
+    return !_mm256_testz_si256((__m256i)values, (__m256i)values);
+#else
+    return (values[0] | values[1] | values[2] | values[3]) != 0;
+#endif
 }
 
 EV_INLINE uint64_t to_fixed(real value) {

@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A step of the walk costs about as much as streaming this many factors. */
-enum { FACTORS_PER_SUBSPACE = 16 };
+/* In single precision, a step of the walk costs about as much as streaming this many factors. In
+ * double precision, streaming is slower for any grid. */
+enum { FACTORS_PER_SUBSPACE = 4 };
 
 static size_t raised_levels(const ev_grid *grid, size_t point) {
     size_t raised = 0;
@@ -19,7 +20,7 @@ static size_t raised_levels(const ev_grid *grid, size_t point) {
 
 static bool check_grid(const ev_grid *grid, ev_error *error) {
     if (grid->points == 0 || grid->dimensions == 0 || grid->dimensions > UINT16_MAX ||
-        grid->points > INT32_MAX / 2 / grid->dimensions) {
+        grid->points > INT32_MAX / 4 / grid->dimensions) {
         return EV_FAIL(error, EV_ERR_INVALID, "a grid cannot have %zu points in %zu dimensions",
                        grid->points, grid->dimensions);
     }
@@ -34,9 +35,9 @@ static bool check_grid(const ev_grid *grid, ev_error *error) {
     return true;
 }
 
-static bool streams_faster(const ev_grid *grid, size_t subspaces) {
+static bool streams_faster(const ev_grid *grid, const ev_grid_plan *plan) {
     size_t factors = 0;
-    size_t limit = FACTORS_PER_SUBSPACE * subspaces;
+    size_t limit = plan->precision == EV_GRID_SINGLE ? FACTORS_PER_SUBSPACE * plan->tree.count : 0;
     for (size_t point = 0; point < grid->points && factors < limit; point++) {
         factors += grid->basis == EV_GRID_LINEAR ? grid->dimensions : raised_levels(grid, point);
     }
@@ -54,8 +55,7 @@ bool ev_grid_plan_make(const ev_grid *grid, ev_grid_method method, ev_grid_preci
     if (!check_grid(grid, error) || !ev_grid_plan_tree(grid, plan, error)) {
         return false;
     }
-    if (method == EV_GRID_SUBSPACE ||
-        (method == EV_GRID_AUTO && !streams_faster(grid, plan->tree.count))) {
+    if (method == EV_GRID_SUBSPACE || (method == EV_GRID_AUTO && !streams_faster(grid, plan))) {
         return true;
     }
     ev_grid_plan_free(plan);

@@ -1,6 +1,6 @@
 /* A sparse grid, laid out for one of the two kinds of kernel. The CPU and CUDA use the same plan.
  *
- * Kernels number the points in their own order, by "slot". A few slots hold no point. */
+ * Kernels number the points in their own order, by "slot". Some slots hold no point. */
 #ifndef EVOLVD_SCORING_GRID_PLAN_H
 #define EVOLVD_SCORING_GRID_PLAN_H
 
@@ -16,8 +16,8 @@ enum {
     EV_GRID_BATCH = 8,
     EV_GRID_PARTS = 16,
     EV_GRID_MAX_DEPTH = 30, /* a point with more levels above 1 has over 2^30 ancestors */
-    EV_GRID_NO_SLOT = 0,    /* where a walk finds no point; its coefficient is zero */
     EV_GRID_ROOT_SLOT = 1,
+    EV_GRID_PADDING = 64, /* spare entries after `children`, for vector loads */
 };
 
 /* One dimension of a batch of points, each of which is multiplied by
@@ -39,20 +39,26 @@ typedef struct ev_grid_batches {
  * is above level 1, and a list of subspaces is that tree in preorder.
  *
  * A walk keeps a row's slot and value for each depth. A subspace's value is that of `depth - 1`
- * times its own dimension's function, and its slot follows from that of `parent_depth`. */
+ * times its own dimension's function. Its slot follows from its parent's, which is at `depth - 1`
+ * if `level` is 2, and at `depth` otherwise.
+ *
+ * A row that has no point in a subspace gets the vacant slot. Its coefficient is zero and its
+ * children are vacant, so a step needs no test for it. */
 typedef struct ev_subspace {
     alignas(16) uint32_t table; /* children[table + 2 * parent's slot + side], modulo 2^32 */
     uint32_t skip;              /* the next subspace that is not a descendant */
-    float cells;                /* 2^(level - 1) */
+    uint32_t vacant;            /* the points' slots follow it */
     uint16_t dimension;
+    uint8_t level; /* in that dimension */
     uint8_t depth; /* the number of levels above 1 */
-    uint8_t parent_depth;
 } ev_subspace;
 
 typedef struct ev_subspace_tree {
-    size_t count, child_count, depth;
-    ev_subspace *subspaces;
-    uint32_t *children;               /* the first is EV_GRID_NO_SLOT */
+    size_t count, child_count;
+    size_t depth;           /* of the deepest subspace that has children */
+    uint32_t finest_level;  /* in any dimension */
+    ev_subspace *subspaces; /* and one more, whose `vacant` is the number of slots */
+    uint32_t *children;
     uint32_t cuts[EV_GRID_PARTS + 1]; /* runs of subspaces that take about the same time */
 } ev_subspace_tree;
 

@@ -22,6 +22,7 @@ typedef struct builder {
     const ev_grid *grid;
     ev_grid_plan *plan;
     group *groups;
+    uint32_t *group_of; /* by point: its group's `found_as` */
     uint32_t *point_in; /* by slot */
 } builder;
 
@@ -37,7 +38,6 @@ static uint64_t hash_levels(const uint8_t *levels, size_t dimensions) {
     return ev_mix_bits(hash);
 }
 
-/* Leaves the number of each point's group in `slot_of`. */
 static bool find_groups(builder *build, ev_error *error) {
     const ev_grid *grid = build->grid;
     size_t buckets = 2;
@@ -61,7 +61,7 @@ static bool find_groups(builder *build, ev_error *error) {
             found[at] = ++count;
         }
         build->groups[found[at] - 1].size++;
-        build->plan->slot_of[point] = found[at] - 1;
+        build->group_of[point] = found[at] - 1;
     }
     free(found);
     build->plan->tree.count = count;
@@ -76,33 +76,33 @@ static int compare_groups(const void *left, const void *right, void *dimensions)
 
 static bool assign_slots(builder *build, ev_error *error) {
     ev_grid_plan *plan = build->plan;
+    plan->slots = plan->points + plan->tree.count;
     qsort_r(build->groups, plan->tree.count, sizeof(group), compare_groups, &plan->dimensions);
     uint32_t *next_slot = EV_NEW(uint32_t, plan->tree.count, error);
-    if (!next_slot) {
-        return false;
-    }
-    uint32_t slot = EV_GRID_ROOT_SLOT;
-    for (size_t at = 0; at < plan->tree.count; at++) {
+    plan->slot_of = EV_NEW(uint32_t, plan->slots, error);
+    build->point_in = EV_NEW(uint32_t, plan->slots, error);
+    bool ok = next_slot && plan->slot_of && build->point_in;
+    uint32_t slot = 0;
+    for (size_t at = 0; ok && at < plan->tree.count; at++) {
         group *own = &build->groups[at];
+        plan->slot_of[plan->points + at] = slot++;
         own->first_slot = next_slot[own->found_as] = slot;
         slot += own->size;
     }
-    for (size_t point = 0; point < plan->points; point++) {
-        slot = plan->slot_of[point] = next_slot[plan->slot_of[point]]++;
+    for (size_t point = 0; ok && point < plan->points; point++) {
+        slot = plan->slot_of[point] = next_slot[build->group_of[point]]++;
         build->point_in[slot] = (uint32_t)point;
     }
-    plan->slot_of[plan->points] = EV_GRID_NO_SLOT;
     free(next_slot);
-    return true;
+    return ok;
 }
 
 static ev_subspace describe(const uint8_t *levels, size_t dimensions) {
-    ev_subspace subspace = {.cells = 1};
+    ev_subspace subspace = {.level = 1};
     for (size_t dimension = 0; dimension < dimensions; dimension++) {
         if (levels[dimension] > 1 && subspace.depth <= EV_GRID_MAX_DEPTH) {
             subspace.dimension = (uint16_t)dimension;
-            subspace.cells = (float)(1U << (levels[dimension] - 1U));
-            subspace.parent_depth = subspace.depth + (levels[dimension] > 2);
+            subspace.level = levels[dimension];
             subspace.depth++;
         }
     }
@@ -117,32 +117,36 @@ static bool is_parent(const uint8_t *parent, const uint8_t *child, size_t last, 
 static bool link_subspaces(builder *build, ev_error *error) {
     ev_subspace_tree *tree = &build->plan->tree;
     size_t dimensions = build->plan->dimensions;
-    tree->subspaces = EV_NEW(ev_subspace, tree->count, error);
+    tree->subspaces = EV_NEW(ev_subspace, tree->count + 1, error);
     if (!tree->subspaces) {
         return false;
     }
     uint32_t latest[EV_GRID_MAX_DEPTH + 1] = {0};
-    tree->child_count = 1;
+    tree->finest_level = 1;
+    tree->subspaces[tree->count].vacant = (uint32_t)build->plan->slots;
     for (uint32_t at = 0; at < tree->count; at++) {
         group *own = &build->groups[at];
         ev_subspace *subspace = &tree->subspaces[at];
         *subspace = describe(own->levels, dimensions);
         subspace->skip = at + 1;
+        subspace->vacant = own->first_slot - 1;
         if (at == 0 && subspace->depth == 0 && own->size == 1) {
             continue;
         }
         if (at == 0 || subspace->depth > EV_GRID_MAX_DEPTH) {
             return lacks_parent(error);
         }
-        own->parent = latest[subspace->parent_depth];
+        size_t parent_depth = subspace->depth - (subspace->level == 2);
+        own->parent = latest[parent_depth];
         const group *parent = &build->groups[own->parent];
         if (!is_parent(parent->levels, own->levels, subspace->dimension, dimensions)) {
             return lacks_parent(error);
         }
         latest[subspace->depth] = at;
-        subspace->table = (uint32_t)tree->child_count - 2 * parent->first_slot;
-        tree->child_count += 2 * (size_t)parent->size;
-        tree->depth = ev_max_size(tree->depth, subspace->depth);
+        subspace->table = (uint32_t)tree->child_count - 2 * (parent->first_slot - 1);
+        tree->child_count += 2 * ((size_t)parent->size + 1);
+        tree->depth = ev_max_size(tree->depth, parent_depth);
+        tree->finest_level = (uint32_t)ev_max_size(tree->finest_level, subspace->level);
     }
     for (size_t at = tree->count; at-- > 1;) {
         ev_subspace *parent = &tree->subspaces[build->groups[at].parent];
@@ -159,7 +163,7 @@ static uint32_t *entry_for(const builder *build, uint32_t at, size_t point) {
     uint32_t parent_slot = EV_GRID_ROOT_SLOT;
     if (own->parent != 0) {
         const uint32_t *entry = entry_for(build, own->parent, point);
-        if (!entry || *entry == EV_GRID_NO_SLOT) {
+        if (!entry || *entry == tree->subspaces[own->parent].vacant) {
             return NULL;
         }
         parent_slot = *entry;
@@ -173,15 +177,20 @@ static uint32_t *entry_for(const builder *build, uint32_t at, size_t point) {
 
 static bool fill_tables(builder *build, ev_error *error) {
     ev_subspace_tree *tree = &build->plan->tree;
-    tree->children = EV_NEW(uint32_t, tree->child_count, error);
+    tree->children = EV_NEW(uint32_t, tree->child_count + EV_GRID_PADDING, error);
     if (!tree->children) {
         return false;
     }
+    uint32_t *unset = tree->children;
     for (uint32_t at = 1; at < tree->count; at++) {
         const group *own = &build->groups[at];
+        uint32_t vacant = tree->subspaces[at].vacant;
+        for (size_t count = 2 * ((size_t)build->groups[own->parent].size + 1); count > 0; count--) {
+            *unset++ = vacant;
+        }
         for (uint32_t slot = own->first_slot; slot < own->first_slot + own->size; slot++) {
             uint32_t *entry = entry_for(build, at, build->point_in[slot]);
-            if (!entry || *entry != EV_GRID_NO_SLOT) {
+            if (!entry || *entry != vacant) {
                 return lacks_parent(error);
             }
             *entry = slot;
@@ -223,17 +232,16 @@ static void cut_into_parts(builder *build) {
 }
 
 bool ev_grid_plan_tree(const ev_grid *grid, ev_grid_plan *plan, ev_error *error) {
-    plan->slots = grid->points + 1;
-    plan->slot_of = EV_NEW(uint32_t, plan->slots, error);
     builder build = {grid, plan, EV_NEW(group, grid->points, error),
-                     EV_NEW(uint32_t, plan->slots, error)};
-    bool ok = plan->slot_of && build.groups && build.point_in && find_groups(&build, error) &&
+                     EV_NEW(uint32_t, grid->points, error), NULL};
+    bool ok = build.groups && build.group_of && find_groups(&build, error) &&
               assign_slots(&build, error) && link_subspaces(&build, error) &&
               fill_tables(&build, error);
     if (ok) {
         cut_into_parts(&build);
     }
     free(build.groups);
+    free(build.group_of);
     free(build.point_in);
     return ok;
 }

@@ -1,5 +1,5 @@
 /* Products with a sparse grid's matrix B, where B[point][row] is the point's basis function at the
- * row, and W holds the rows' weights. See docs/sparse-grid-kernels.md. */
+ * row, and W holds the rows' weights. See docs/performance.md. */
 #ifndef EVOLVD_GRID_KERNELS_H
 #define EVOLVD_GRID_KERNELS_H
 
@@ -50,7 +50,7 @@ typedef struct ev_grid_kernels {
     void (*rows_close)(ev_grid_rows *rows); /* from any thread; accepts NULL */
 
     /* Borrows nothing from the grid. It serves any rows of its device with as many dimensions, on
-     * any number of threads at once. EV_GRID_AUTO chooses from the grid's shape alone. */
+     * any number of threads at once. EV_GRID_AUTO chooses by shape and precision alone. */
     ev_grid_operator *(*grid_open)(ev_stream *stream, const ev_grid *grid, ev_grid_method method,
                                    ev_grid_precision precision, ev_error *error);
     void (*grid_close)(ev_grid_operator *grid); /* from any thread; accepts NULL */

@@ -7,6 +7,7 @@
 #include "evolvd/memory.h"
 #include "evolvd/parallel.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,13 +22,19 @@ typedef struct bench_case {
 
 static const bench_case cases[] = {
     {"level6", 5, 6, 0, 1U << 18U, 1U << 15U},
-    {"level8", 5, 8, 0, 1U << 18U, 1U << 13U},
-    {"adaptive80k", 5, 5, 80000, 1U << 18U, 1U << 13U},
-    {"adaptive500k", 5, 5, 500000, 1U << 18U, 1U << 13U},
+    {"level8", 5, 8, 0, 1U << 18U, 1U << 15U},
+    {"adaptive", 5, 5, 100000, 1U << 18U, 1U << 15U},
+    {"level2", 5, 2, 0, 1U << 18U, 1U << 15U},
+    {"level3", 5, 3, 0, 1U << 18U, 1U << 15U},
+    {"level4", 5, 4, 0, 1U << 18U, 1U << 15U},
+    {"small2", 2, 7, 0, 2000, 2000},
+    {"small5", 5, 5, 0, 15000, 15000},
     {"small8", 8, 3, 3000, 15000, 15000},
     {"small10", 10, 4, 0, 15000, 15000},
     {"wide", 100, 2, 3000, 15000, 15000},
 };
+
+static const double scale = 0x1p24;
 
 typedef struct bench {
     const ev_grid_kernels *kernels;
@@ -38,7 +45,7 @@ typedef struct bench {
     ev_grid_operator *grid;
     ev_grid_method method;
     ev_grid_precision precision;
-    double *u, *outputs, *recursive_sums;
+    double *u, *outputs, *recursive_outputs, *recursive_sums;
     int64_t *sums;
 } bench;
 
@@ -60,19 +67,50 @@ static void evaluate(void *context) {
 static void multiply(void *context) {
     bench *it = context;
     require(it->kernels->product(&it->stream, it->grid, it->rows,
-                                 (ev_grid_range){0, it->matrix.rows}, it->u, 0x1p24, it->sums,
+                                 (ev_grid_range){0, it->matrix.rows}, it->u, scale, it->sums,
                                  &bench_error));
+}
+
+static void transpose(void *context) {
+    bench *it = context;
+    require(it->kernels->transposed(&it->stream, it->grid, it->rows,
+                                    (ev_grid_range){0, it->matrix.rows}, it->outputs, scale,
+                                    it->sums, &bench_error));
 }
 
 static void evaluate_recursively(void *context) {
     bench *it = context;
-    recursive_evaluate(&it->linked, &it->matrix, it->u, it->outputs);
+    recursive_evaluate(&it->linked, &it->matrix, it->u, it->recursive_outputs);
 }
 
-static void multiply_recursively(void *context) {
+static void transpose_recursively(void *context) {
     bench *it = context;
-    evaluate_recursively(it);
-    recursive_transposed(&it->linked, &it->matrix, it->outputs, false, it->recursive_sums);
+    recursive_transposed(&it->linked, &it->matrix, it->recursive_outputs, false,
+                         it->recursive_sums);
+}
+
+/* One row in 64 is checked against the recursion, and the sums against u.BB'u = |B'u|^2. */
+static void check_answers(bench *it) {
+    evaluate(it);
+    multiply(it);
+    double squares = 0;
+    for (size_t row = 0; row < it->matrix.rows; row++) {
+        squares += it->outputs[row] * it->outputs[row];
+    }
+    double by_points = 0;
+    for (size_t point = 0; point < it->linked.grid.points; point++) {
+        by_points += it->u[point] * (double)it->sums[point] / scale;
+    }
+    bool ok = fabs(by_points - squares) <= 1e-5 * squares;
+    for (size_t row = 0; row < it->matrix.rows; row += 64) {
+        ev_grid_matrix one = it->matrix;
+        one.values += row;
+        one.rows = 1;
+        double expected = 0;
+        recursive_evaluate(&it->linked, &one, it->u, &expected);
+        ok &= fabs(it->outputs[row] - expected) <= 1e-4 * sqrt(squares / (double)it->matrix.rows);
+    }
+    require(ok || EV_FAIL(&bench_error, EV_ERR_INTERNAL, "the kernel's answers are wrong"));
 }
 
 /* In each of a product's two halves, three instructions for each row and each function that is not
@@ -89,12 +127,14 @@ static void time_method(bench *it, ev_grid_method method, bool chosen) {
     it->method = method;
     for (it->precision = EV_GRID_SINGLE; it->precision <= EV_GRID_DOUBLE; it->precision++) {
         double opening = median_seconds(open_grid, it);
+        check_answers(it);
         double evaluation = median_seconds(evaluate, it);
+        double transposed = median_seconds(transpose, it);
         double product = median_seconds(multiply, it);
-        printf("  %-9s%c %s  open %8.3f ms  evaluate %8.3f ms  product %8.3f ms",
+        printf("  %-9s%c %s  open %7.3f  evaluate %8.3f  transposed %8.3f  product %8.3f",
                method == EV_GRID_STREAMING ? "streaming" : "subspace", chosen ? '*' : ' ',
                it->precision == EV_GRID_SINGLE ? "single" : "double", 1e3 * opening,
-               1e3 * evaluation, 1e3 * product);
+               1e3 * evaluation, 1e3 * transposed, 1e3 * product);
         if (method == EV_GRID_STREAMING) {
             printf("  %.3g useful instructions/s", useful_instructions(it) / product);
         }
@@ -114,6 +154,7 @@ static void time_case(bench *it, const bench_case *shape) {
     require(it->rows != NULL);
     it->u = must_allocate(points, sizeof *it->u);
     it->outputs = must_allocate(rows, sizeof *it->outputs);
+    it->recursive_outputs = must_allocate(rows, sizeof *it->recursive_outputs);
     it->sums = must_allocate(points, sizeof *it->sums);
     it->recursive_sums = must_allocate(points, sizeof *it->recursive_sums);
     for (size_t point = 0; point < points; point++) {
@@ -125,19 +166,20 @@ static void time_case(bench *it, const bench_case *shape) {
     open_grid(it);
     ev_grid_method chosen = it->kernels->method_of(it->grid);
     time_method(it, EV_GRID_SUBSPACE, chosen == EV_GRID_SUBSPACE);
-    if (points < (on_cpu ? 10000 : 100000)) {
+    if (points < (on_cpu ? 10000 : 200000)) {
         time_method(it, EV_GRID_STREAMING, chosen == EV_GRID_STREAMING);
     }
     if (on_cpu && shape->dimensions < 100) {
         double evaluation = median_seconds(evaluate_recursively, it);
-        printf("  recursive  double %17s evaluate %8.3f ms  product %8.3f ms\n", "",
-               1e3 * evaluation, 1e3 * median_seconds(multiply_recursively, it));
+        printf("  recursive  double %13s evaluate %8.3f  transposed %8.3f\n", "", 1e3 * evaluation,
+               1e3 * median_seconds(transpose_recursively, it));
     }
     it->kernels->rows_close(it->rows);
     linked_grid_free(&it->linked);
     free((void *)it->matrix.values);
     free(it->u);
     free(it->outputs);
+    free(it->recursive_outputs);
     free(it->sums);
     free(it->recursive_sums);
 }
@@ -155,7 +197,7 @@ int main(int argc, char **argv) {
     ev_parallel_set_threads(argc > 2 ? ev_max_size(strtoul(argv[2], NULL, 10), 1) : 1);
     bench it = {.kernels = ev_grid_kernels_for(&device)};
     require(ev_stream_open(&device, &it.stream, &bench_error));
-    printf("%s (%s); * marks the method that the grid's shape chooses\n", device.name,
+    printf("%s (%s); milliseconds; * marks the method that the grid's shape chooses\n", device.name,
            device.description);
     for (size_t at = 0; at < EV_COUNT_OF(cases); at++) {
         if (argc <= 3 || strcmp(argv[3], cases[at].name) == 0) {

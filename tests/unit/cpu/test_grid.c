@@ -232,9 +232,15 @@ TEST(hats_interpolate_a_product_of_parabolas) {
 TEST(regular_grids_match_the_recursion) {
     backend_or_skip();
     compare_with_recursion(regular_grid(EV_GRID_LINEAR, 3, 1), 1);
-    compare_with_recursion(regular_grid(EV_GRID_LINEAR, 1, 7), 256);
+    compare_with_recursion(regular_grid(EV_GRID_LINEAR, 1, 9), 256);
     compare_with_recursion(regular_grid(EV_GRID_LINEAR, 2, 5), 257);
     compare_with_recursion(regular_grid(EV_GRID_LINEAR, 5, 4), 300);
+}
+
+/* A GPU shares out a long table's work differently. */
+TEST(a_long_table_matches_the_recursion) {
+    backend_or_skip();
+    compare_with_recursion(regular_grid(EV_GRID_LINEAR, 2, 3), 33000);
 }
 
 TEST(adaptive_grids_match_the_recursion) {
@@ -376,6 +382,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(hats_interpolate_a_product_of_parabolas),
         cmocka_unit_test(regular_grids_match_the_recursion),
+        cmocka_unit_test(a_long_table_matches_the_recursion),
         cmocka_unit_test(adaptive_grids_match_the_recursion),
         cmocka_unit_test(thinly_filled_subspaces_match_the_recursion),
         cmocka_unit_test(any_split_of_the_rows_gives_the_same_bits),
