@@ -63,10 +63,18 @@ def read(table: str) -> bytes:
     return table_file(table, "train").read_bytes()
 
 
-def fit(client: Client, table: str, dataset: str, way: Way) -> tuple[float, Any]:
+def upload(client: Client, text: bytes) -> dict[str, str]:
+    """A few rows to validate on spare each job the curves of all its rows, which are not timed."""
+    datasets = {"dataset": client.upload(text)}
+    if not text.startswith(b"\x1f\x8b"):
+        datasets["validation"] = client.upload(text[: text.index(b"\n", 100_000)])
+    return datasets
+
+
+def fit(client: Client, table: str, datasets: dict[str, str], way: Way) -> tuple[float, Any]:
     job = client.train(
         learner="forest",
-        dataset=dataset,
+        **datasets,
         target=target_of(table),
         device=way.device,
         params={"trees": way.trees, "schedule": way.schedule},
@@ -77,11 +85,11 @@ def fit(client: Client, table: str, dataset: str, way: Way) -> tuple[float, Any]
 
 
 def measure(client: Client, table: str, ways: list[Way]) -> list[str]:
-    dataset = client.upload(read(table))
+    datasets = upload(client, read(table))
     cells = []
     whole = []
     for way in ways:
-        seconds, summary = fit(client, table, dataset, way)
+        seconds, summary = fit(client, table, datasets, way)
         cells.append(f"{seconds:.2f}" + ("" if way.trees == TREES else " for one"))
         whole += [summary] if way.trees == TREES else []
     if any(summary != whole[0] for summary in whole):
@@ -100,7 +108,7 @@ def main() -> None:
     print("|---|---:|" + "---:|" * len(ways))
     with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
         # The first job on a GPU also loads the kernels.
-        fit(daemon, "poker", daemon.upload(make_table(50_000, 10, 10)), ways[0])
+        fit(daemon, "poker", upload(daemon, make_table(50_000, 10, 10)), ways[0])
         for table in arguments.tables:
             print(f"| {' | '.join(measure(daemon, table, ways))} |", flush=True)
 
