@@ -62,7 +62,8 @@ static bool get_curves(ev_call *call, ev_curve_kind kind, ev_error *error) {
     size_t of_subproblems = 0;
     ev_buffer text = {0};
     const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
-    bool ok = stored && ev_query_choice(call, "of", subjects, &of_subproblems, error) &&
+    bool ok = stored && ev_require_target(stored->model, error) &&
+              ev_query_choice(call, "of", subjects, &of_subproblems, error) &&
               (of_subproblems ? write_subproblem_curves(call, stored, &text, error)
                               : write_class_curves(call, stored, kind, &text, error)) &&
               ev_reply_text(call, MHD_HTTP_OK, EV_FORMAT_JSON, &text, error);
@@ -86,7 +87,8 @@ bool ev_get_calibration(ev_call *call, ev_error *error) {
 bool ev_post_point(ev_call *call, ev_error *error) {
     ev_store *store = call->api->store;
     const ev_stored_model *stored = ev_model_acquire(call->api->models, call->id, error);
-    json_t *body = stored ? ev_body_json(call, error) : NULL;
+    json_t *body =
+        stored && ev_require_target(stored->model, error) ? ev_body_json(call, error) : NULL;
     ev_scores *scores =
         body ? scores_on(store, stored, ev_member_text(body, "dataset"), error) : NULL;
     json_t *point =

@@ -66,7 +66,8 @@ static bool read_given(ev_call *call, submission *job, ev_error *error) {
     if (!job->given || ev_call_is_multipart(call)) {
         return job->given != NULL;
     }
-    bool all_in_query = ev_member(job->given, "target") || ev_member(job->given, "model");
+    bool all_in_query = ev_member(job->given, "target") || ev_member(job->given, "model") ||
+                        ev_member(job->given, "learner");
     if (!all_in_query || ev_body_looks_like_object(call)) {
         return read_json(call, job, error);
     }

@@ -109,10 +109,6 @@ static bool read_table(reading *state, const ev_signature *signature, ev_error *
     return state->table != NULL;
 }
 
-static bool is_missing(const ev_column *column, size_t row) {
-    return column->field.type == EV_NUMBER ? isnan(column->numbers[row]) : column->codes[row] < 0;
-}
-
 static bool report_cell(const reading *state, ev_role role, size_t row, const char *rule,
                         ev_error *error) {
     const char *name = column_of(state, role);
@@ -139,7 +135,8 @@ static bool mark_unusable(reading *state, ev_labelled *out, ev_error *error) {
     size_t weightless = 0;
     for (size_t row = 0; row < rows; row++) {
         double weight = weights ? weights->numbers[row] : 1;
-        bool answered = !is_missing(state->roles[EV_TARGET], row);
+        bool answered =
+            !state->roles[EV_TARGET] || !ev_cell_is_missing(state->roles[EV_TARGET], row);
         if (weights && answered && !(weight >= 0 && weight <= largest_weight)) {
             return report_cell(state, EV_WEIGHT, row, "must hold numbers from 0 to 1e30", error);
         }
@@ -149,6 +146,9 @@ static bool mark_unusable(reading *state, ev_labelled *out, ev_error *error) {
     }
     out->usable = rows - unanswered - weightless;
     if (out->usable == 0 && !state->read->answers_optional) {
+        if (!weightless && !state->roles[EV_TARGET]) {
+            return EV_FAIL(error, EV_ERR_BAD_TABLE, "there are no %s rows", state->read->part);
+        }
         ev_role cause = weightless ? EV_WEIGHT : EV_TARGET;
         ev_error_set(error, weightless ? EV_ERR_INVALID : EV_ERR_BAD_TARGET,
                      "no %s row has %s in \"%s\"", state->read->part,
@@ -228,7 +228,7 @@ static bool take_order(const reading *state, ev_labelled *out, ev_error *error) 
     ev_column *column = state->roles[EV_ORDER];
     size_t rows = state->table->rows;
     for (size_t row = 0; row < rows; row++) {
-        if (!out->unusable[row] && is_missing(column, row)) {
+        if (!out->unusable[row] && ev_cell_is_missing(column, row)) {
             return report_cell(state, EV_ORDER, row, "must have a value in every row", error);
         }
     }
@@ -306,8 +306,10 @@ static bool begin(reading *state, const ev_signature *signature, ev_labelled *ou
     if (!out->examples || !read_table(state, signature, error)) {
         return false;
     }
-    forget_words_among_numbers(state);
-    withdraw_target_warning(state);
+    if (state->roles[EV_TARGET]) {
+        forget_words_among_numbers(state);
+        withdraw_target_warning(state);
+    }
     out->unusable = EV_NEW(uint8_t, state->table->rows, error);
     return out->unusable && mark_unusable(state, out, error);
 }
@@ -335,7 +337,7 @@ static bool find_classes(const reading *state, const uint8_t *unusable, ev_signa
 
 /* Larger predictions would be cut to this. */
 static bool check_amounts(const reading *state, ev_error *error) {
-    for (size_t row = 0; row < state->table->rows; row++) {
+    for (size_t row = 0; state->roles[EV_TARGET] && row < state->table->rows; row++) {
         if (fabs(state->roles[EV_TARGET]->numbers[row]) > EV_LARGEST_VALUE) {
             return report_cell(state, EV_TARGET, row, "must lie between -1e300 and 1e300", error);
         }
@@ -413,7 +415,7 @@ static bool remove_from_column(void *context, size_t index, ev_error *unused) {
     const removal *job = context;
     ev_column *column = &job->columns[index];
     for (size_t row = 0; column->missing > 0 && row < job->rows; row++) {
-        column->missing -= job->marks[row] && is_missing(column, row);
+        column->missing -= job->marks[row] && ev_cell_is_missing(column, row);
     }
     column->numbers = close_up(column->numbers, sizeof(double), job->marks, job->rows);
     column->codes = close_up(column->codes, sizeof(int32_t), job->marks, job->rows);

@@ -5,6 +5,7 @@
 #include "learn/blob.h"
 #include "learn/classes.h"
 #include "learn/name_index.h"
+#include "learn/output_layout.h"
 #include "learn/params.h"
 
 #include <stdlib.h>
@@ -40,12 +41,12 @@ bool ev_model_save(const ev_model *model, ev_buffer *out, ev_error *error) {
 bool ev_model_load_classes(const json_t *description, ev_signature *signature, ev_error *error) {
     const json_t *classes = json_object_get(description, "classes");
     size_t count = json_array_size(classes);
-    signature->task = count ? EV_CLASSIFICATION : EV_REGRESSION;
+    signature->task = ev_task_of(description);
     signature->classes = EV_NEW(char *, count, error);
     bool ok = signature->classes != NULL;
     for (size_t i = 0; ok && i < count; i++) {
         const char *label = json_string_value(json_array_get(classes, i));
-        if (!label || count < 2 || count > EV_MAX_CLASSES) {
+        if (!label || count < (ev_has_target(signature->task) ? 2 : 1) || count > EV_MAX_CLASSES) {
             return EV_FAIL(error, EV_ERR_DAMAGED, "the model's classes are not valid");
         }
         signature->classes[i] = ev_duplicate_text(label, error);
@@ -63,12 +64,27 @@ static bool load_inputs(ev_bytes *bytes, ev_signature *signature, ev_error *erro
     return signature->inputs && ev_signature_index(signature, error);
 }
 
+static bool suits(const ev_learner *learner, const ev_signature *signature, const json_t *request) {
+    if (!ev_has_target(learner->own_task)) {
+        return signature->task == learner->own_task;
+    }
+    return signature->task == (signature->class_count ? EV_CLASSIFICATION : EV_REGRESSION) &&
+           ev_member_text(request, "target");
+}
+
+bool ev_model_load_fitted(ev_model *model, ev_bytes fitted, ev_error *error) {
+    model->fitted = model->method->model_load(&model->signature, fitted, error);
+    return model->fitted &&
+           (ev_lay_out_outputs(model).class_count == model->signature.class_count ||
+            EV_FAIL(error, EV_ERR_DAMAGED, "it does not have the classes that are listed"));
+}
+
 static bool load_fitted(ev_bytes *bytes, ev_model *model, ev_error *error) {
     const json_t *request = json_object_get(model->description, "request");
     const json_t *params = json_object_get(request, "params");
     const char *name = ev_member_text(request, "learner");
     const ev_learner *learner = name ? ev_learner_find(name, error) : NULL;
-    if (!learner || !params || !ev_member_text(request, "target")) {
+    if (!learner || !params || !suits(learner, &model->signature, request)) {
         return EV_FAIL(error, EV_ERR_DAMAGED, "the model is not of a learner that this evolvd has");
     }
     ev_bytes fitted;
@@ -76,8 +92,7 @@ static bool load_fitted(ev_bytes *bytes, ev_model *model, ev_error *error) {
         return false;
     }
     model->method = learner->method(params);
-    model->fitted = model->method->model_load(&model->signature, fitted, error);
-    return model->fitted != NULL;
+    return ev_model_load_fitted(model, fitted, error);
 }
 
 ev_model *ev_model_load(ev_bytes bytes, ev_error *error) {

@@ -26,7 +26,9 @@ static const ev_param point_fields[] = {
 
 bool ev_require_classifier(const ev_signature *signature, const char *what, ev_error *error) {
     return signature->task == EV_CLASSIFICATION ||
-           EV_FAIL(error, EV_ERR_INVALID, "%s need classes, and the task is regression", what);
+           EV_FAIL(error, EV_ERR_INVALID, "%s need classes, and %s", what,
+                   signature->task == EV_REGRESSION ? "the task is regression"
+                                                    : "there is no target");
 }
 
 /* NaN if it is absent. */

@@ -5,6 +5,7 @@
 #include "evolvd/prediction.h"
 #include "learn/labelled.h"
 #include "learn/operating_point.h"
+#include "learn/output_layout.h"
 
 struct ev_prediction {
     const ev_model *model;
@@ -12,6 +13,7 @@ struct ev_prediction {
     size_t kept_count;
     bool explain;
     ev_rule rule;
+    ev_output_layout layout;
     double *outputs;
     size_t rows_done;
     void *kept_on_gpu;

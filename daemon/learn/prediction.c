@@ -6,6 +6,7 @@
 #include "learn/params.h"
 #include "learn/ranges.h"
 #include "learn/scores.h"
+#include "learn/unlabelled.h"
 
 #include <stdlib.h>
 
@@ -106,6 +107,7 @@ ev_prediction *ev_prediction_open(const ev_model *model, const ev_source *source
         return NULL;
     }
     prediction->model = model;
+    prediction->layout = ev_lay_out_outputs(model);
     prediction->explain = json_is_true(json_object_get(options, "explain"));
     prediction->result =
         ev_json_checked(json_pack("{sn ss* s[]}", "rows", "operating_point",
@@ -117,14 +119,14 @@ ev_prediction *ev_prediction_open(const ev_model *model, const ev_source *source
         size_t rows = prediction->rows.examples->inputs->rows;
         if (ev_json_set(prediction->result, "rows", json_integer((json_int_t)rows), error)) {
             prediction->outputs =
-                ev_allocate(rows, ev_output_count(&model->signature) * sizeof(double), error);
+                ev_allocate(rows, prediction->layout.width * sizeof(double), error);
         }
     }
     if (!prediction->outputs) {
         ev_prediction_free(prediction);
         return NULL;
     }
-    size_t outputs = prediction->rows.examples->inputs->rows * ev_output_count(&model->signature);
+    size_t outputs = prediction->rows.examples->inputs->rows * prediction->layout.width;
     ev_prefer_huge_pages(prediction->outputs, outputs * sizeof(double));
     return prediction;
 }
@@ -140,9 +142,14 @@ static int32_t *decide_all(const ev_rule *rule, const ev_scored_rows *scored, ev
 
 static bool score(ev_prediction *prediction, ev_error *error) {
     const ev_labelled *rows = &prediction->rows;
+    json_t *rows_used = json_pack("{sI}", "rows", (json_int_t)rows->usable);
+    if (!ev_has_target(prediction->model->signature.task)) {
+        return ev_json_set(prediction->result, "metrics", rows_used, error) &&
+               ev_add_mean_outputs(prediction->model, rows->examples, prediction->outputs,
+                                   rows_used, error);
+    }
     ev_scored_rows scored =
         ev_scored_examples(&prediction->model->signature, rows->examples, prediction->outputs);
-    json_t *rows_used = json_pack("{sI}", "rows", (json_int_t)rows->usable);
     ev_scores *answered = NULL;
     if (rows->usable < scored.rows) {
         answered = ev_scores_copy(&scored, rows->unusable, rows_used, error);
@@ -215,7 +222,7 @@ static bool predict_batch(ev_prediction *prediction, ev_stream *stream, ev_error
         on_gpu ? GPU_BATCH_ROWS : 2 * ev_parallel_threads() * ev_predict_block_rows(model);
     size_t first = prediction->rows_done;
     size_t count = ev_min_size(batch, table->rows - first);
-    double *outputs = prediction->outputs + first * ev_output_count(&model->signature);
+    double *outputs = prediction->outputs + first * prediction->layout.width;
     prediction->rows_done += count;
     if (!on_gpu) {
         return ev_predict_rows(model, table, first, count, outputs, error);

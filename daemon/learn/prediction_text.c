@@ -3,22 +3,17 @@
 #include "learn/predicted.h"
 
 #include "evolvd/json.h"
+#include "learn/output_text.h"
 #include "learn/text.h"
 
 enum { BLOCKS_PER_PIECE = 16, VALUES_PER_BLOCK = 8192, EXPLANATIONS_PER_BLOCK = 4 };
 
-typedef enum section_kind {
-    CSV_LINES,
-    PREDICTIONS,
-    PROBABILITIES,
-    KEPT,
-    EXPLANATIONS,
-    TRAILER
-} section_kind;
+typedef enum section_kind { CSV_LINES, OUTPUT, KEPT, EXPLANATIONS, TRAILER } section_kind;
 
 typedef struct section {
     const ev_prediction *prediction;
     section_kind kind;
+    size_t part; /* which of the outputs */
     size_t kept; /* which kept column */
     size_t first_row;
     size_t end_row;
@@ -27,13 +22,14 @@ typedef struct section {
 
 static section section_at(const ev_prediction *prediction, const ev_prediction_cursor *cursor) {
     section at = {.prediction = prediction, .kind = CSV_LINES, .first_row = cursor->row};
-    size_t before_kept = prediction->model->signature.class_count ? 2 : 1;
+    size_t before_kept = prediction->layout.part_count;
     size_t after_kept = before_kept + prediction->kept_count;
     if (cursor->format == EV_FORMAT_CSV) {
         return at;
     }
     if (cursor->section < before_kept) {
-        at.kind = cursor->section ? PROBABILITIES : PREDICTIONS;
+        at.kind = OUTPUT;
+        at.part = cursor->section;
     } else if (cursor->section < after_kept) {
         at.kind = KEPT;
         at.kept = cursor->section - before_kept;
@@ -54,22 +50,6 @@ static const char *kept_cell(const ev_prediction *prediction, size_t index, size
     return column->codes[row] < 0 ? NULL : column->field.levels[column->codes[row]];
 }
 
-static const double *outputs_of(const ev_prediction *prediction, size_t row) {
-    return prediction->outputs + row * ev_output_count(&prediction->model->signature);
-}
-
-static const char *class_of(const ev_prediction *prediction, size_t row) {
-    size_t index = ev_rule_decide(&prediction->rule, outputs_of(prediction, row));
-    return prediction->model->signature.classes[index];
-}
-
-static void write_outputs(const ev_prediction *prediction, size_t row, ev_buffer *out) {
-    for (size_t i = 0; i < ev_output_count(&prediction->model->signature); i++) {
-        ev_buffer_append(out, ",", i > 0);
-        ev_write_number(out, outputs_of(prediction, row)[i]);
-    }
-}
-
 static bool write_explanation(const ev_prediction *prediction, size_t row, ev_buffer *out,
                               ev_error *error) {
     const ev_model *model = prediction->model;
@@ -84,15 +64,13 @@ static bool write_explanation(const ev_prediction *prediction, size_t row, ev_bu
 }
 
 static void write_csv_header(const ev_prediction *prediction, ev_buffer *out) {
-    const ev_signature *signature = &prediction->model->signature;
     for (size_t i = 0; i < prediction->kept_count; i++) {
         ev_write_csv_cell(out, "", kept_column(prediction, i)->field.name);
         ev_write_text(out, ",");
     }
-    ev_write_text(out, "prediction");
-    for (size_t i = 0; i < signature->class_count; i++) {
-        ev_write_text(out, ",");
-        ev_write_csv_cell(out, "p_", signature->classes[i]);
+    for (size_t part = 0; part < prediction->layout.part_count; part++) {
+        ev_buffer_append(out, ",", part > 0);
+        ev_write_output_names(prediction, part, out);
     }
     ev_write_text(out, prediction->explain ? ",explanation\n" : "\n");
 }
@@ -104,11 +82,10 @@ static bool write_csv_line(const ev_prediction *prediction, size_t row, ev_buffe
         ev_write_csv_cell(out, "", cell ? cell : "");
         ev_write_text(out, ",");
     }
-    if (prediction->model->signature.class_count) {
-        ev_write_csv_cell(out, "", class_of(prediction, row));
-        ev_write_text(out, ",");
+    for (size_t part = 0; part < prediction->layout.part_count; part++) {
+        ev_buffer_append(out, ",", part > 0);
+        ev_write_output(prediction, part, row, EV_FORMAT_CSV, out);
     }
-    write_outputs(prediction, row, out);
     ev_buffer explanation = {0};
     bool ok = !prediction->explain || write_explanation(prediction, row, &explanation, error);
     if (ok && explanation.data) {
@@ -129,21 +106,15 @@ static bool write_item(const section *at, size_t row, ev_buffer *out, ev_error *
     if (at->kind == EXPLANATIONS) {
         return write_explanation(prediction, row, out, error);
     }
-    if (at->kind == PROBABILITIES) {
-        ev_write_text(out, "[");
-        write_outputs(prediction, row, out);
-        ev_write_text(out, "]");
-    } else if (at->kind == KEPT) {
-        const char *cell = kept_cell(prediction, at->kept, row);
-        if (cell) {
-            ev_write_json_string(out, cell);
-        } else {
-            ev_write_text(out, "null");
-        }
-    } else if (prediction->model->signature.class_count) {
-        ev_write_json_string(out, class_of(prediction, row));
+    if (at->kind == OUTPUT) {
+        ev_write_output(prediction, at->part, row, EV_FORMAT_JSON, out);
+        return true;
+    }
+    const char *cell = kept_cell(prediction, at->kept, row);
+    if (cell) {
+        ev_write_json_string(out, cell);
     } else {
-        write_outputs(prediction, row, out);
+        ev_write_text(out, "null");
     }
     return true;
 }
@@ -174,13 +145,12 @@ static void write_opening(const section *at, ev_buffer *out) {
     case CSV_LINES:
         write_csv_header(prediction, out);
         break;
-    case PREDICTIONS:
-        ev_write_text(out, "{\"classes\":");
-        ev_json_write(json_object_get(prediction->model->description, "classes"), out);
-        ev_write_text(out, ",\"predictions\":[");
-        break;
-    case PROBABILITIES:
-        ev_write_text(out, ",\"probabilities\":[");
+    case OUTPUT:
+        if (at->part == 0) {
+            ev_write_text(out, "{\"classes\":");
+            ev_json_write(json_object_get(prediction->model->description, "classes"), out);
+        }
+        ev_buffer_printf(out, ",\"%s\":[", prediction->layout.parts[at->part].member);
         break;
     case KEPT:
         ev_write_text(out, at->kept ? "," : ",\"kept\":{");
@@ -201,7 +171,7 @@ static size_t rows_per_block(const section *at) {
     if (at->kind == EXPLANATIONS || (at->kind == CSV_LINES && prediction->explain)) {
         return EXPLANATIONS_PER_BLOCK;
     }
-    size_t values = ev_output_count(&prediction->model->signature) + prediction->kept_count;
+    size_t values = prediction->layout.width + prediction->kept_count;
     return ev_max_size(VALUES_PER_BLOCK / ev_max_size(values, 1), 1);
 }
 

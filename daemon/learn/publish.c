@@ -10,6 +10,7 @@
 #include "learn/ranges.h"
 #include "learn/scores.h"
 #include "learn/smaller.h"
+#include "learn/unlabelled.h"
 
 #include <stdlib.h>
 
@@ -52,14 +53,24 @@ typedef struct figures {
     json_t *cross_validation; /* or NULL, as for any smaller version */
 } figures;
 
+/* Returns the summary, which the description keeps. */
+static json_t *add_summary(const ev_model *model, ev_error *error) {
+    json_t *summary = model->method->summarise(model->fitted, error);
+    return summary && ev_json_set(model->description, "summary", summary, error) ? summary : NULL;
+}
+
+static bool add_origin(json_t *description, const json_t *origin, ev_error *error) {
+    return !origin || json_object_update_new(description, json_deep_copy(origin)) == 0 ||
+           EV_OUT_OF_MEMORY(error);
+}
+
 /* Completes `out->description`, which is also the model's, and writes the model's own blobs. */
 static bool assemble(const ev_model *model, figures known, const json_t *origin, json_t *warnings,
                      ev_published *out, ev_error *error) {
     const ev_scores *scores = known.held_out;
-    json_t *summary = model->method->summarise(model->fitted, error);
-    if (!summary || !ev_json_set(out->description, "summary", summary, error) ||
-        (known.size_curve &&
-         !ev_json_set(summary, "size_curve", json_incref(known.size_curve), error))) {
+    json_t *summary = add_summary(model, error);
+    if (!summary || (known.size_curve &&
+                     !ev_json_set(summary, "size_curve", json_incref(known.size_curve), error))) {
         return false;
     }
     json_t *validation = ev_metrics_of_rows(&scores->scored, scores->rows_used, error);
@@ -67,11 +78,9 @@ static bool assemble(const ev_model *model, figures known, const json_t *origin,
         !ev_json_set(out->description, "metrics",
                      json_pack("{so sO* sO*}", "validation", validation, "test", known.test,
                                "cross_validation", known.cross_validation),
-                     error)) {
+                     error) ||
+        !add_origin(out->description, origin, error)) {
         return false;
-    }
-    if (origin && json_object_update_new(out->description, json_deep_copy(origin)) != 0) {
-        return EV_OUT_OF_MEMORY(error);
     }
     ev_scores_save(&scores->scored, scores->rows_used, &out->scores);
     return ev_buffer_check(&out->scores, error) && ev_buffer_check(&out->curves, error) &&
@@ -89,7 +98,7 @@ static json_t *describe(const ev_prepared *prepared, ev_error *error) {
     ok = ok && ev_ranges_record(prepared->examples->inputs, columns, error);
     const json_t *request = prepared->request;
     return ev_json_checked(
-        json_pack("{ss ss* ss ss so so so* sn sn so ss}", "learner", prepared->learner->name,
+        json_pack("{ss ss* ss ss* so so so* sn sn so ss}", "learner", prepared->learner->name,
                   "name", ev_member_text(request, "name"), "task", ev_member_text(request, "task"),
                   "target", ev_member_text(request, "target"), "classes",
                   ev_json_strings(signature->classes, signature->class_count), "columns",
@@ -216,6 +225,23 @@ static bool publish_candidate(const publication *job, const ev_fit_result *resul
     return ok;
 }
 
+static bool publish_candidates(publication *job, const ev_fit_result *result, ev_error *error) {
+    bool ok = choose_rows(job, result, error);
+    for (size_t i = 0; ok && i < result->candidate_count; i++) {
+        ok = publish_candidate(job, result, i, error);
+    }
+    return ok;
+}
+
+static bool publish_unlabelled(const publication *job, void *fitted, ev_error *error) {
+    ev_published *out = job->out;
+    ev_model model = {out->description, job->prepared->signature, job->prepared->method, fitted};
+    out->operating_points = ev_json_checked(json_array(), error);
+    return out->operating_points && ev_describe_unlabelled(job->prepared, &model, error) &&
+           add_summary(&model, error) && add_origin(out->description, job->origin, error) &&
+           ev_model_save(&model, &out->model, error);
+}
+
 bool ev_publish(const ev_prepared *prepared, const ev_fit_result *result, const json_t *origin,
                 json_t *warnings, ev_published *out, ev_error *error) {
     publication job = {.prepared = prepared,
@@ -226,11 +252,11 @@ bool ev_publish(const ev_prepared *prepared, const ev_fit_result *result, const 
                        .out = out};
     out->description = describe(prepared, error);
     bool ok =
-        out->description && choose_rows(&job, result, error) &&
-        (result->candidate_count > 0 || EV_FAIL(error, EV_ERR_INTERNAL, "the fit gave no model"));
-    for (size_t i = 0; ok && i < result->candidate_count; i++) {
-        ok = publish_candidate(&job, result, i, error);
-    }
+        out->description &&
+        (result->candidate_count > 0 || EV_FAIL(error, EV_ERR_INTERNAL, "the fit gave no model")) &&
+        (ev_has_target(prepared->signature.task)
+             ? publish_candidates(&job, result, error)
+             : publish_unlabelled(&job, result->candidates[0].model, error));
     json_decref(job.rows_used);
     json_decref(job.subproblem_rows_used);
     json_decref(job.size_curve);

@@ -10,7 +10,11 @@
 #include <string.h>
 
 static const char *const kinds[] = {"train", "predict", NULL};
-static const char *const tasks[] = {"classification", "regression", NULL};
+static const char *const tasks[] = {[EV_CLASSIFICATION] = "classification",
+                                    [EV_REGRESSION] = "regression",
+                                    [EV_CLUSTERING] = "clustering",
+                                    [EV_CODING] = "coding",
+                                    NULL};
 static const char *const weightings[] = {"balanced", NULL};
 
 #define COMMON_FIELDS                                                                            \
@@ -44,8 +48,9 @@ static const ev_param train_fields[] = {
     COMMON_FIELDS,
     {"learner", EV_PARAM_STRING, "null", 0, 0, NULL, "By default, the first that is listed."},
     {"task", EV_PARAM_CHOICE, "\"classification\"", 0, 0, tasks,
-     "Whether the target is a class or a number."},
-    {"target", EV_PARAM_STRING, NULL, 0, 0, NULL, "The name of the column to predict."},
+     "Whether the target is a class or a number. A learner that takes no target has its own."},
+    {"target", EV_PARAM_STRING, "null", 0, 0, NULL,
+     "The name of the column to predict, which classification and regression need."},
     {"ignore", EV_PARAM_STRINGS, "[]", 0, 0, NULL, "Columns that are not inputs."},
     {"weight", EV_PARAM_STRING, "null", 0, 0, NULL, "A column of row weights."},
     {"class_weight", EV_PARAM_WEIGHTS, "null", 1e-9, 1e9, weightings,
@@ -100,11 +105,14 @@ json_t *ev_learners_describe(ev_error *error) {
         const ev_learner *learner = ev_learners[i];
         json_t *variants =
             learner->describe_variants ? learner->describe_variants(error) : json_null();
+        bool own = !ev_has_target(learner->own_task);
+        json_t *its_tasks =
+            json_pack("[s s*]", tasks[learner->own_task], own ? NULL : tasks[EV_REGRESSION]);
         ok = ev_json_push(items,
-                          json_pack("{ss ss sb so so}", "name", learner->name, "description",
-                                    learner->description, "default", i == 0, "params",
-                                    ev_params_describe(params_of(learner), error), "variants",
-                                    variants),
+                          json_pack("{ss ss sb so so so}", "name", learner->name, "description",
+                                    learner->description, "default", i == 0, "tasks", its_tasks,
+                                    "params", ev_params_describe(params_of(learner), error),
+                                    "variants", variants),
                           error);
     }
     return ev_json_checked(json_pack("{so s{so so}}", "items", ev_json_if(ok, items), "request",
@@ -174,13 +182,69 @@ static bool check_device(const char *device, ev_error *error) {
                          "device must be auto, cpu, cuda, cuda:N or all, not \"%s\"", device);
 }
 
-static bool check_training_fields(json_t *request, ev_error *error) {
+ev_task_kind ev_task_of(const json_t *request) {
+    const char *name = ev_member_text(request, "task");
+    for (size_t task = 0; name && tasks[task]; task++) {
+        if (strcmp(name, tasks[task]) == 0) {
+            return (ev_task_kind)task;
+        }
+    }
+    return EV_CLASSIFICATION;
+}
+
+static bool refuse_task(const json_t *request, const ev_learner *learner, ev_error *error) {
+    ev_task_kind task = ev_task_of(request);
+    (void)EV_FAIL_FIELD(error, "task", "the learner \"%s\" does not do %s", learner->name,
+                        tasks[task]);
+    ev_error_hint(error, "leave task out");
+    for (size_t i = 0; !ev_has_target(task) && ev_learners[i]; i++) {
+        if (ev_learners[i]->own_task == task) {
+            ev_error_hint(error, "set learner to \"%s\"", ev_learners[i]->name);
+        }
+    }
+    return false;
+}
+
+static bool require_target(const json_t *request, ev_error *error) {
+    if (ev_member(request, "target")) {
+        return true;
+    }
+    (void)EV_FAIL_FIELD(error, "target", "target is required");
+    ev_error_hint(error, "%s", ev_param_find(train_table, "target")->description);
+    return false;
+}
+
+static bool settle_task(json_t *request, const json_t *given, const ev_learner *learner,
+                        ev_error *error) {
+    static const char *const of_targets[] = {"target", "class_weight", "cross_validation"};
+    ev_task_kind task = ev_task_of(request);
+    if (ev_has_target(learner->own_task)) {
+        return ev_has_target(task) ? require_target(request, error)
+                                   : refuse_task(request, learner, error);
+    }
+    if (ev_member(given, "task") && task != learner->own_task) {
+        return refuse_task(request, learner, error);
+    }
+    for (size_t i = 0; i < EV_COUNT_OF(of_targets); i++) {
+        if (ev_member(request, of_targets[i])) {
+            (void)EV_FAIL_FIELD(error, of_targets[i],
+                                "%s does not apply: the learner \"%s\" learns without a target",
+                                of_targets[i], learner->name);
+            ev_error_hint(error, "to leave a column of labels out, list it in ignore");
+            return false;
+        }
+    }
+    return ev_json_set(request, "task", json_string(tasks[learner->own_task]), error);
+}
+
+static bool check_training_fields(json_t *request, const json_t *given, ev_error *error) {
     if (json_integer_value(json_object_get(request, "ranks")) != 1) {
         return EV_FAIL_FIELD(error, "ranks", "ranks must be 1: a job runs in one process");
     }
     const char *name = ev_member_text(request, "learner");
     const ev_learner *learner = name ? ev_learner_find(name, error) : ev_learners[0];
-    if (!learner || !ev_json_set(request, "learner", json_string(learner->name), error)) {
+    if (!learner || !ev_json_set(request, "learner", json_string(learner->name), error) ||
+        !settle_task(request, given, learner, error)) {
         return false;
     }
     /* Checked here too, so that a misspelling is reported before any table is read. */
@@ -222,7 +286,7 @@ json_t *ev_request_parse(const json_t *given, ev_error *error) {
         return NULL;
     }
     return ev_json_if(check_device(ev_member_text(request, "device"), error) &&
-                          (predicts || check_training_fields(request, error)),
+                          (predicts || check_training_fields(request, given, error)),
                       request);
 }
 

@@ -42,7 +42,8 @@ static bool check_role(const json_t *request, const json_t *columns, ev_task_kin
         ev_error_hint(error, "to predict a class, set task to \"classification\"");
     } else if (role == EV_WEIGHT && is_text) {
         ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" holds %s, not numbers", name, content);
-    } else if (role == EV_WEIGHT && strcmp(name, ev_member_text(request, "target")) == 0) {
+    } else if (role == EV_WEIGHT &&
+               json_equal(ev_member(request, field), ev_member(request, "target"))) {
         ev_error_set(error, EV_ERR_INVALID, "weight: \"%s\" is the target", name);
     } else {
         return true;
@@ -54,8 +55,7 @@ static bool check_role(const json_t *request, const json_t *columns, ev_task_kin
 
 bool ev_roles_choose_inputs(const json_t *request, const json_t *columns, ev_signature *signature,
                             ev_error *error) {
-    bool regression = strcmp(ev_member_text(request, "task"), "regression") == 0;
-    signature->task = regression ? EV_REGRESSION : EV_CLASSIFICATION;
+    signature->task = ev_task_of(request);
     for (ev_role role = EV_TARGET; role < EV_ROLE_COUNT; role++) {
         if (!check_role(request, columns, signature->task, role, error)) {
             return false;
@@ -115,8 +115,9 @@ static bool check_held_out(ev_labelled_read read, const ev_signature *signature,
     /* LIBSVM leaves out a feature that is zero throughout. */
     const char *format = ev_member_text(source->dialect, "format");
     bool sparse = format && strcmp(format, "libsvm") == 0;
+    const char *target = ev_member_text(read.request, "target");
     if ((!sparse && !ev_require_inputs(source->columns, signature, part, error)) ||
-        !ev_require_column(source->columns, ev_member_text(read.request, "target"), part, error)) {
+        (target && !ev_require_column(source->columns, target, part, error))) {
         return false;
     }
     read.source = source;
@@ -140,7 +141,7 @@ static bool depends_on_type(const json_t *request, const json_t *warning) {
     const json_t *column = json_object_get(warning, "column");
     const json_t *ignored = json_object_get(request, "ignore");
     if (json_equal(column, json_object_get(request, "target"))) {
-        return strcmp(ev_member_text(request, "task"), "regression") == 0;
+        return ev_task_of(request) == EV_REGRESSION;
     }
     if (json_equal(column, json_object_get(request, "order_by")) ||
         json_equal(column, json_object_get(request, "weight"))) {

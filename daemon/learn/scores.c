@@ -5,6 +5,7 @@
 #include "learn/blob.h"
 #include "learn/classes.h"
 #include "learn/labelled.h"
+#include "learn/output_layout.h"
 #include "learn/params.h"
 
 #include <stdlib.h>
@@ -16,16 +17,16 @@ typedef struct blocks {
     size_t first;
     size_t count;
     size_t block_rows;
+    size_t width;
     double *outputs;
 } blocks;
 
 static bool predict_block(void *context, size_t index, ev_error *error) {
     const blocks *all = context;
     size_t start = index * all->block_rows;
-    return all->model->method->predict(
-        all->model->fitted, all->table, all->first + start,
-        ev_min_size(all->block_rows, all->count - start),
-        all->outputs + start * ev_output_count(&all->model->signature), error);
+    return all->model->method->predict(all->model->fitted, all->table, all->first + start,
+                                       ev_min_size(all->block_rows, all->count - start),
+                                       all->outputs + start * all->width, error);
 }
 
 size_t ev_predict_block_rows(const ev_model *model) {
@@ -41,6 +42,7 @@ bool ev_predict_rows(const ev_model *model, const ev_table *table, size_t first,
                      double *outputs, ev_error *error) {
     blocks all = {.model = model, .table = table, .first = first, .count = count};
     all.outputs = outputs;
+    all.width = ev_lay_out_outputs(model).width;
     size_t even_share = count / ev_parallel_threads();
     all.block_rows =
         ev_max_size(EV_PREDICT_BLOCK_ROWS, ev_min_size(even_share, ev_predict_block_rows(model)));
@@ -50,7 +52,7 @@ bool ev_predict_rows(const ev_model *model, const ev_table *table, size_t first,
 
 double *ev_predict_table(const ev_model *model, const ev_table *table, ev_error *error) {
     double *outputs =
-        ev_allocate(table->rows, ev_output_count(&model->signature) * sizeof(double), error);
+        ev_allocate(table->rows, ev_lay_out_outputs(model).width * sizeof(double), error);
     if (outputs && !ev_predict_rows(model, table, 0, table->rows, outputs, error)) {
         free(outputs);
         return NULL;
@@ -214,6 +216,12 @@ static bool take_arrays(ev_bytes *bytes, ev_scored_rows *scored, ev_error *error
         suits = scored->labels[row] < (int32_t)scored->class_count;
     }
     return suits || EV_FAIL(error, EV_ERR_DAMAGED, "the held-out scores are another model's");
+}
+
+bool ev_require_target(const ev_model *model, ev_error *error) {
+    return ev_has_target(model->signature.task) ||
+           EV_FAIL(error, EV_ERR_INVALID,
+                   "curves and operating points need a target, and this model has none");
 }
 
 bool ev_require_held_out(ev_bytes blob, ev_error *error) {

@@ -36,7 +36,7 @@ static bool is_beside_the_point(const json_t *request, const json_t *warning) {
     const char *code = ev_member_text(warning, "code");
     bool as_text = json_equal(column, ev_member(request, "group")) ||
                    (json_equal(column, ev_member(request, "target")) &&
-                    strcmp(ev_member_text(request, "task"), "classification") == 0);
+                    ev_task_of(request) == EV_CLASSIFICATION);
     return contains(json_object_get(request, "ignore"), column) ||
            (sorts && strstr(code, "_as_categories")) || strcmp(code, "id_like_column") == 0 ||
            (as_text && strcmp(code, "digits_lost") == 0);

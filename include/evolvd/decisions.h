@@ -7,6 +7,9 @@
 
 typedef struct ev_scores ev_scores;
 
+/* EV_ERR_INVALID if the model has none. All that follows is for one that has. */
+bool ev_require_target(const ev_model *model, ev_error *error);
+
 /* EV_ERR_INVALID if a model's scores or curves are empty, as an imported one's may be. */
 bool ev_require_held_out(ev_bytes blob, ev_error *error);
 

@@ -13,6 +13,7 @@
 #include "evolvd/examples.h"
 #include "evolvd/formula_sum.h"
 #include "evolvd/learning_curve.h"
+#include "evolvd/outputs.h"
 #include "evolvd/team.h"
 
 typedef enum ev_param_type {
@@ -39,7 +40,16 @@ typedef struct ev_param {
     const char *description;
 } ev_param;
 
-typedef enum ev_task_kind { EV_CLASSIFICATION, EV_REGRESSION } ev_task_kind;
+typedef enum ev_task_kind {
+    EV_CLASSIFICATION,
+    EV_REGRESSION,
+    EV_CLUSTERING,
+    EV_CODING
+} ev_task_kind;
+
+static inline bool ev_has_target(ev_task_kind task) {
+    return task == EV_CLASSIFICATION || task == EV_REGRESSION;
+}
 
 /* What goes into a model and what comes out. It outlives every fit and model made with it. */
 typedef struct ev_signature {
@@ -47,11 +57,11 @@ typedef struct ev_signature {
     ev_field *inputs;
     size_t input_count;
     char **classes;
-    size_t class_count;          /* 0 for regression */
+    size_t class_count;          /* 0 for regression, and for a clustering until it is stored */
     struct ev_name_index *index; /* or NULL; see learn/name_index.h */
 } ev_signature;
 
-/* Outputs per row: a probability for each class, or one number. */
+/* With a target, the outputs per row: a probability for each class, or one number. */
 static inline size_t ev_output_count(const ev_signature *signature) {
     return signature->task == EV_CLASSIFICATION ? signature->class_count : 1;
 }
@@ -180,6 +190,10 @@ typedef struct ev_method {
     bool (*predict)(const void *model, const ev_table *table, size_t first, size_t count,
                     double *outputs, ev_error *error);
 
+    /* Only without a target: the parts of a row's outputs. Such a fit gives one candidate and no
+     * held-out rows; its metrics are the means of the parts that name one. */
+    ev_output_list (*list_outputs)(const void *model);
+
     /* Optional: how a job predicts on a GPU. */
     const ev_gpu_predictor *gpu_predictor;
 
@@ -223,6 +237,9 @@ typedef struct ev_learner {
     /* Optional, if one parameter decides which others apply: {"parameter": its name, "defaults":
      * for each of its choices, the parameters that apply and their defaults}. */
     json_t *(*describe_variants)(ev_error *error);
+
+    /* Set by a learner that takes no target; the request chooses the others' task. */
+    ev_task_kind own_task;
 } ev_learner;
 
 /* The registry; it ends with NULL, and its first learner is the default. */

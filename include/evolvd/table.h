@@ -6,6 +6,7 @@
 #include "evolvd/memory.h"
 
 #include <jansson.h>
+#include <math.h>
 
 /* How cells are held. Dates are numbers, of days since 1970-01-01 in UTC, so only readers of text
  * need tell them apart. */
@@ -41,6 +42,13 @@ typedef struct ev_column {
     double *numbers; /* EV_NUMBER: one per row; finite, or NaN where missing */
     int32_t *codes;  /* EV_CATEGORY: one per row; an index into the levels, or EV_MISSING_CODE */
 } ev_column;
+
+static inline bool ev_cell_is_missing(const ev_column *column, size_t row) {
+    return column->field.type == EV_NUMBER ? isnan(column->numbers[row]) : column->codes[row] < 0;
+}
+
+/* Appends the cell of a column of dates in ISO 8601, to the second. */
+void ev_write_date(ev_buffer *out, double days);
 
 typedef struct ev_table {
     size_t rows;

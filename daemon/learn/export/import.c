@@ -64,9 +64,12 @@ static bool check_distinct(const json_t *list, const char *key, const char *path
 static bool read_classes(const json_t *document, ev_signature *signature, ev_error *error) {
     const json_t *classes = json_object_get(document, "classes");
     size_t count = json_array_size(classes);
-    if (is_text(document, "task", "regression") ? count > 0 : count < 2 || count > EV_MAX_CLASSES) {
+    ev_task_kind task = ev_task_of(document);
+    size_t fewest = task == EV_CLASSIFICATION ? 2 : task == EV_CLUSTERING;
+    if (count < fewest || count > (fewest ? EV_MAX_CLASSES : 0)) {
         return EV_FAIL_FIELD(error, "classes",
-                             "a classifier has 2 to %d classes, and a regression has none",
+                             "a classifier has 2 to %d classes, a clustering may have one, and "
+                             "other models have none",
                              EV_MAX_CLASSES);
     }
     return check_distinct(classes, NULL, "classes", error) &&
@@ -130,6 +133,7 @@ static bool read_request(ev_model *model, ev_error *error) {
     for (size_t i = 0; ok && i < EV_COUNT_OF(repeated); i++) {
         const char *key = repeated[i];
         ok = is_text(request, key, ev_member_text(model->description, key)) ||
+             (!ev_member(request, key) && !ev_member(model->description, key)) ||
              EV_FAIL_FIELD(error, key, "%s must be the same as request.%s", key, key);
     }
     const ev_learner *learner =
@@ -157,13 +161,12 @@ static json_t *read_fitted(const json_t *fitted, const char *path, ev_model *mod
     bool ok = ev_buffer_check(&text, error) &&
               (!model->method->as_sum || text.size <= (size_t)MOST_FITTED_MIB << 20U ||
                EV_FAIL_FIELD(error, path, "%s is over %d MiB", path, MOST_FITTED_MIB));
-    if (ok) {
-        model->fitted = model->method->model_load(&model->signature, ev_buffer_bytes(&text), error);
-        ok = model->fitted || blame(path, error);
-    }
+    ok = ok && (ev_model_load_fitted(model, ev_buffer_bytes(&text), error) || blame(path, error));
     ev_buffer_free(&text);
     json_t *summary = ok ? model->method->summarise(model->fitted, error) : NULL;
-    return ev_json_if(summary && ev_shape_check("summary", summary, path, 0, error), summary);
+    return ev_json_if(summary && (!ev_has_target(model->signature.task) ||
+                                  ev_shape_check("summary", summary, path, 0, error)),
+                      summary);
 }
 
 static bool read_summary(const json_t *document, ev_model *model, ev_error *error) {
@@ -234,6 +237,17 @@ static bool read_smaller(const json_t *document, const ev_model *model, ev_buffe
     return ok && ev_buffer_check(blob, error);
 }
 
+static bool check_without_target(const json_t *document, ev_error *error) {
+    static const char *const of_targets[] = {"held_out", "smaller", "size_curve"};
+    for (size_t i = 0; i < EV_COUNT_OF(of_targets); i++) {
+        if (ev_member(document, of_targets[i])) {
+            return EV_FAIL_FIELD(error, of_targets[i], "a model without a target has no %s",
+                                 of_targets[i]);
+        }
+    }
+    return true;
+}
+
 static bool read_model(const json_t *document, ev_model *model, ev_published *out,
                        ev_error *error) {
     const json_t *held_out = ev_member(document, "held_out");
@@ -244,6 +258,7 @@ static bool read_model(const json_t *document, ev_model *model, ev_published *ou
            ev_document_copy_description(document, model->description, error) &&
            read_classes(document, &model->signature, error) &&
            read_columns(document, model, error) && read_request(model, error) &&
+           (ev_has_target(model->signature.task) || check_without_target(document, error)) &&
            read_summary(document, model, error) &&
            read_operating_points(document, &model->signature, out, error) &&
            (!held_out || ev_held_out_from_json(held_out, model->signature.class_count, "held_out",

@@ -1,5 +1,7 @@
 #include "moment.h"
 
+#include "evolvd/table.h"
+
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
@@ -24,6 +26,13 @@ void ev_write_moment(ev_buffer *out, int64_t milliseconds, bool with_time) {
         ev_buffer_append(out, " ", 1);
         ev_write_clock(out, clock);
     }
+}
+
+void ev_write_date(ev_buffer *out, double days) {
+    const double first_of_year_1 = -719162;
+    const double last_of_year_9999 = 2932896;
+    double seconds = fmin(fmax(days, first_of_year_1), last_of_year_9999) * 24 * 60 * 60;
+    ev_write_moment(out, llround(seconds) * 1000, false);
 }
 
 typedef struct moment {
