@@ -4,7 +4,10 @@
 #ifndef EVOLVD_AUTOCLASS_TERMS_H
 #define EVOLVD_AUTOCLASS_TERMS_H
 
+#include "evolvd/json.h"
 #include "evolvd/learner.h"
+
+#include <math.h>
 
 enum { EV_CLASS_MAX_BLOCK = 32, EV_CLASS_MAX_LEVELS = 1024 };
 
@@ -55,8 +58,42 @@ bool ev_class_terms_check(const json_t *wishes, const ev_signature *signature, e
 /* The wished terms, and for other inputs those that suit the rows. `warnings` may be NULL. */
 ev_class_terms *ev_class_terms_choose(const ev_signature *signature, const ev_examples *examples,
                                       const json_t *wishes, json_t *warnings, ev_error *error);
+/* None yet, but room for so many of each kind. */
+ev_class_terms *ev_class_terms_new(size_t inputs, ev_error *error);
 ev_class_terms *ev_class_terms_copy(const ev_class_terms *terms, ev_error *error);
 void ev_class_terms_free(ev_class_terms *terms);
+
+/* A number or a category's code, or NaN for a missing cell. */
+static inline double ev_class_cell(const ev_column *column, size_t row) {
+    if (column->field.type == EV_NUMBER) {
+        return column->numbers[row];
+    }
+    return column->codes[row] == EV_MISSING_CODE ? NAN : (double)column->codes[row];
+}
+
+static inline double ev_class_encoded(const ev_class_real *real, double value) {
+    return ((real->logarithmic ? log(value - real->zero_point) : value) - real->centre) /
+           real->scale;
+}
+
+static inline size_t ev_class_value_count(const ev_class_discrete *discrete) {
+    return discrete->level_count - discrete->has_missing;
+}
+
+/* How many of the rising values are less than this one. */
+static inline size_t ev_class_place(const double *values, size_t count, double value) {
+    size_t low = 0;
+    while (count > 0) {
+        size_t half = count / 2;
+        bool beyond = values[low + half] < value;
+        low += beyond ? count - half : 0;
+        count = half;
+    }
+    return low;
+}
+
+/* A cell's code, or `level_count` if no training row had its like. */
+size_t ev_class_code(const ev_class_discrete *discrete, double value);
 
 /* Write `count` cells of the training table from row `first` on, in whatever layout the caller
  * keeps. A missing real is NaN. */
