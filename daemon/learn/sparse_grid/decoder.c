@@ -1,6 +1,7 @@
 #include "learn/sparse_grid/decoder.h"
 
 #include "evolvd/json.h"
+#include "learn/classes.h"
 #include "learn/metrics.h"
 #include "learn/votes.h"
 
@@ -8,6 +9,7 @@
 
 /* With fewer of any class, the code's own weights are kept and only a temperature is fitted. */
 enum { FEWEST_ROWS_TO_REFIT = 10, MOST_ROWS = 1 << 16 };
+enum { FEWEST_ROWS_TO_SOFTEN = 20 };
 
 static const double ridge = 0.1;
 
@@ -68,22 +70,29 @@ typedef struct sample {
 } sample;
 
 /* Thins only the common classes, and gives each row that stays the weight of those that go. */
-static bool draw_sample(const ev_examples *examples, size_t classes, const double *class_weights,
-                        sample *drawn, ev_error *error) {
+static bool draw_sample(const ev_examples *examples, size_t classes, size_t inputs,
+                        const double *class_weights, sample *drawn, ev_error *error) {
     size_t rows = examples->inputs->rows;
     size_t quota = rows > MOST_ROWS ? MOST_ROWS / classes : rows;
-    size_t *totals = EV_NEW(size_t, 2 * classes, error);
-    if (!totals) {
+    size_t most = ev_min_size(rows, MOST_ROWS);
+    *drawn = (sample){.rows = EV_NEW(size_t, most, error),
+                      .labels = EV_NEW(int32_t, most, error),
+                      .weights = EV_NEW(double, most, error),
+                      .votes = EV_NEW(float, (most * inputs), error)};
+    if (!drawn->rows || !drawn->labels || !drawn->weights || !drawn->votes) {
         return false;
     }
-    size_t *seen = totals + classes;
+    size_t totals[EV_MAX_CLASSES] = {0};
+    size_t seen[EV_MAX_CLASSES] = {0};
     for (size_t row = 0; row < rows; row++) {
-        totals[examples->labels[row]]++;
+        if (examples->labels[row] >= 0) {
+            totals[examples->labels[row]]++;
+        }
     }
     for (size_t row = 0; row < rows; row++) {
         int32_t label = examples->labels[row];
-        size_t step = (totals[label] + quota - 1) / quota;
-        if (seen[label]++ % step == 0) {
+        size_t step = label < 0 ? 0 : (totals[label] + quota - 1) / quota;
+        if (step > 0 && seen[label]++ % step == 0) {
             drawn->rows[drawn->count] = row;
             drawn->labels[drawn->count] = label;
             drawn->weights[drawn->count++] = (double)step * ev_example_weight(examples, row) *
@@ -94,8 +103,14 @@ static bool draw_sample(const ev_examples *examples, size_t classes, const doubl
     for (size_t label = 0; label < classes; label++) {
         drawn->fewest_of_a_class = ev_min_size(drawn->fewest_of_a_class, totals[label]);
     }
-    free(totals);
     return true;
+}
+
+static void free_sample(sample *drawn) {
+    free(drawn->rows);
+    free(drawn->labels);
+    free(drawn->weights);
+    free(drawn->votes);
 }
 
 static bool refit_weights(const ev_dense_rows *votes, ev_grid_decoder *decoder, ev_error *error) {
@@ -129,14 +144,10 @@ ev_grid_decoder *ev_grid_decoder_fit(const ev_code *code, const ev_examples *exa
                                      const double *class_weights, const double *values,
                                      ev_error *error) {
     size_t rows = examples->inputs->rows;
-    size_t most = ev_min_size(rows, MOST_ROWS);
-    sample drawn = {.rows = EV_NEW(size_t, most, error),
-                    .labels = EV_NEW(int32_t, most, error),
-                    .weights = EV_NEW(double, most, error),
-                    .votes = EV_NEW(float, (most * code->members), error)};
+    sample drawn = {0};
     ev_grid_decoder *decoder = new_decoder(code, error);
-    bool ok = decoder && drawn.rows && drawn.labels && drawn.weights && drawn.votes &&
-              draw_sample(examples, code->classes, class_weights, &drawn, error);
+    bool ok = decoder &&
+              draw_sample(examples, code->classes, code->members, class_weights, &drawn, error);
     for (size_t member = 0; ok && member < code->members; member++) {
         decoder->links[member] = usual_link;
         for (size_t i = 0; i < drawn.count; i++) {
@@ -149,29 +160,61 @@ ev_grid_decoder *ev_grid_decoder_fit(const ev_code *code, const ev_examples *exa
     ok = ok &&
          (drawn.fewest_of_a_class >= FEWEST_ROWS_TO_REFIT ? refit_weights(&votes, decoder, error)
                                                           : temper_code(&votes, decoder, error));
-    free(drawn.rows);
-    free(drawn.labels);
-    free(drawn.weights);
-    free(drawn.votes);
+    free_sample(&drawn);
     return kept_if(ok, decoder);
 }
 
-void ev_grid_decode(const ev_grid_decoder *decoder, const double *values, size_t stride,
-                    double *probabilities) {
+static void find_scores(const ev_grid_decoder *decoder, const double *values, size_t stride,
+                        double *scores) {
     size_t classes = decoder->code.classes;
     for (size_t label = 0; label < classes; label++) {
-        probabilities[label] = decoder->intercepts[label];
+        scores[label] = decoder->intercepts[label];
     }
     for (size_t member = 0; member < decoder->code.members; member++) {
         double vote = ev_vote(decoder->links[member], 0, ev_made_finite(values[member * stride]));
         for (size_t label = 0; label < classes; label++) {
-            probabilities[label] += decoder->weights[member * classes + label] * vote;
+            scores[label] += decoder->weights[member * classes + label] * vote;
         }
     }
     for (size_t label = 0; label < classes; label++) {
-        probabilities[label] = ev_made_finite(probabilities[label]);
+        scores[label] = ev_made_finite(scores[label]);
     }
-    (void)ev_softmax(probabilities, classes);
+}
+
+void ev_grid_decode(const ev_grid_decoder *decoder, const double *values, size_t stride,
+                    double *probabilities) {
+    find_scores(decoder, values, stride, probabilities);
+    (void)ev_softmax(probabilities, decoder->code.classes);
+}
+
+/* The scores stand as the votes of a code in which each class has a member to itself. */
+bool ev_grid_decoder_soften(ev_grid_decoder *decoder, const ev_examples *held_out,
+                            const double *class_weights, const double *values, ev_error *error) {
+    size_t classes = decoder->code.classes;
+    ev_code own = {classes, classes, ev_allocate(classes, classes, error)};
+    sample drawn = {0};
+    bool ok = own.sides && draw_sample(held_out, classes, classes, class_weights, &drawn, error);
+    for (size_t i = 0; ok && i < drawn.count; i++) {
+        double scores[EV_MAX_CLASSES] = {0};
+        find_scores(decoder, values + drawn.rows[i], held_out->inputs->rows, scores);
+        for (size_t label = 0; label < classes; label++) {
+            own.sides[label * classes + label] = 1;
+            drawn.votes[label * drawn.count + i] = (float)scores[label];
+        }
+    }
+    ev_dense_rows votes = {drawn.count, classes, classes, drawn.votes, drawn.labels, drawn.weights};
+    double factor = 1;
+    ok = ok && (drawn.count < FEWEST_ROWS_TO_SOFTEN ||
+                ev_hamming_temperature(&own, &votes, &factor, error));
+    for (size_t i = 0; ok && factor < 1 && i < decoder->code.members * classes; i++) {
+        decoder->weights[i] *= factor;
+    }
+    for (size_t label = 0; ok && factor < 1 && label < classes; label++) {
+        decoder->intercepts[label] *= factor;
+    }
+    free_sample(&drawn);
+    ev_code_free(&own);
+    return ok;
 }
 
 static json_t *code_to_json(const ev_code *code, ev_error *error) {

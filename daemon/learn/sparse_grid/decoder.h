@@ -17,6 +17,12 @@ typedef struct ev_grid_decoder {
 ev_grid_decoder *ev_grid_decoder_fit(const ev_code *code, const ev_examples *examples,
                                      const double *class_weights, const double *values,
                                      ev_error *error);
+
+/* Makes a decoder that was fitted on the functions' own rows no surer than held-out ones allow. The
+ * likeliest class stays the same. */
+bool ev_grid_decoder_soften(ev_grid_decoder *decoder, const ev_examples *held_out,
+                            const double *class_weights, const double *values, ev_error *error);
+
 ev_grid_decoder *ev_grid_decoder_copy(const ev_grid_decoder *decoder, ev_error *error);
 void ev_grid_decoder_free(ev_grid_decoder *decoder); /* accepts NULL */
 

@@ -72,14 +72,14 @@ size_t ev_grid_model_points(const ev_grid_model *model); /* of all its different
 size_t ev_grid_model_coefficients(const ev_grid_model *model);
 
 /* As in ev_method. */
-void ev_grid_model_save(const void *model, ev_buffer *out);
+void ev_grid_model_save(const void *state, ev_buffer *out);
 void *ev_grid_model_load(const ev_signature *signature, ev_bytes saved, ev_error *error);
-void ev_grid_model_free(void *model);
-json_t *ev_grid_model_summarise(const void *model, ev_error *error);
-bool ev_grid_model_predict(const void *model, const ev_table *table, size_t first, size_t count,
+void ev_grid_model_free(void *state);
+json_t *ev_grid_model_summarise(const void *state, ev_error *error);
+bool ev_grid_model_predict(const void *state, const ev_table *table, size_t first, size_t count,
                            double *outputs, ev_error *error);
-const int8_t *ev_grid_model_sides(const void *model, size_t index);
-bool ev_grid_model_outputs(const void *model, size_t index, const ev_table *table, double *outputs,
+const int8_t *ev_grid_model_sides(const void *state, size_t index);
+bool ev_grid_model_outputs(const void *state, size_t index, const ev_table *table, double *outputs,
                            ev_error *error);
 const ev_grid_model *ev_grid_model_itself(const void *model);
 extern const ev_gpu_predictor ev_grid_gpu_predictor;

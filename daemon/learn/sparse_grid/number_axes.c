@@ -73,6 +73,14 @@ static void knot_quantiles(sorted_column sorted, ev_axis *axis) {
     add_knot(sorted, sorted.count - 1, axis);
 }
 
+/* Plain hats are zero on the boundary, where a column of a few values would have many rows. */
+static double margin_of(sorted_column sorted) {
+    double knots[MOST_STEPS];
+    double places[MOST_STEPS];
+    ev_axis values = {.knots = knots, .places = places};
+    return knot_every_number(sorted, &values) ? 0.5 / (double)values.count : 0;
+}
+
 static bool add_scaled_axis(sorted_column sorted, const ev_table *table, size_t column,
                             ev_scaling_kind kind, ev_buffer *axes, ev_error *error) {
     double least = number_at(sorted, 0);
@@ -88,7 +96,10 @@ static bool add_scaled_axis(sorted_column sorted, const ev_table *table, size_t 
         if (!knot_every_number(sorted, &axis)) {
             knot_quantiles(sorted, &axis);
         }
-    } else if (kind == EV_SCALING_NONE) {
+    } else if (kind == EV_SCALING_MIN_MAX) {
+        places[0] = margin_of(sorted);
+        places[1] = 1 - places[0];
+    } else {
         if (least < 0 || most > 1) {
             return EV_FAIL_FIELD(error, "params.scaling",
                                  "without scaling, numbers must lie between 0 and 1, and \"%s\" "
