@@ -343,6 +343,11 @@ json_t *ev_params_describe(ev_param_table table, ev_error *error) {
     return ev_json_if(ok, list);
 }
 
+size_t ev_param_count(const json_t *params, const char *name, size_t otherwise) {
+    const json_t *given = ev_member(params, name);
+    return given ? (size_t)json_number_value(given) : otherwise;
+}
+
 size_t ev_choice_index(const char *const *names, const char *name) {
     size_t index = 0;
     while (names[index + 1] && strcmp(names[index], name) != 0) {

@@ -19,6 +19,9 @@ json_t *ev_params_complete(ev_param_table table, const json_t *given, ev_error *
 /* The place of a checked choice among a parameter's `choices`. */
 size_t ev_choice_index(const char *const *names, const char *name);
 
+/* A checked whole number, or `otherwise` if it is null. */
+size_t ev_param_count(const json_t *params, const char *name, size_t otherwise);
+
 const ev_param *ev_param_find(ev_param_table table, const char *name);
 
 /* The value that a form's text stands for, or the text itself if it does not suit the type, so

@@ -55,22 +55,17 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
                                    : "gini or entropy for a classification");
 }
 
-static size_t count_of(const json_t *params, const char *name, size_t otherwise) {
-    const json_t *given = ev_member(params, name);
-    return given ? (size_t)json_number_value(given) : otherwise;
-}
-
 ev_forest_settings ev_forest_settings_of(const json_t *params, const ev_signature *signature) {
     size_t columns = signature->input_count;
     size_t usual = signature->task == EV_REGRESSION ? columns : (size_t)sqrt((double)columns);
     ev_split_mode splits =
         (ev_split_mode)ev_choice_index(split_names, ev_member_text(params, "splits"));
     return (ev_forest_settings){
-        .trees = count_of(params, "trees", 1),
-        .max_depth = count_of(params, "max_depth", SIZE_MAX),
-        .max_features = ev_min_size(count_of(params, "max_features", usual), columns),
-        .min_leaf_rows = count_of(params, "min_leaf_rows", 1),
-        .bins = splits == EV_SPLITS_EXACT ? SIZE_MAX : count_of(params, "bins", 2),
+        .trees = ev_param_count(params, "trees", 1),
+        .max_depth = ev_param_count(params, "max_depth", SIZE_MAX),
+        .max_features = ev_min_size(ev_param_count(params, "max_features", usual), columns),
+        .min_leaf_rows = ev_param_count(params, "min_leaf_rows", 1),
+        .bins = splits == EV_SPLITS_EXACT ? SIZE_MAX : ev_param_count(params, "bins", 2),
         .criterion = criterion_of(params),
         .splits = splits,
         .schedule =
