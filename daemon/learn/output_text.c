@@ -31,12 +31,11 @@ static void write_string(const char *text, ev_format format, ev_buffer *out) {
 
 static void write_cell(const ev_field *field, double value, ev_format format, ev_buffer *out) {
     bool is_json = format == EV_FORMAT_JSON;
-    if (field->type == EV_CATEGORY) {
-        if (value >= 0 && value < (double)field->level_count) {
-            write_string(field->levels[(size_t)value], format, out);
-        } else {
-            ev_write_text(out, is_json ? "null" : "");
-        }
+    bool is_level = value >= 0 && value < (double)field->level_count;
+    if (isnan(value) || (field->type == EV_CATEGORY && !is_level)) {
+        ev_write_text(out, is_json ? "null" : "");
+    } else if (field->type == EV_CATEGORY) {
+        write_string(field->levels[(size_t)value], format, out);
     } else if (field->style.date) {
         ev_buffer_append(out, "\"", is_json);
         ev_write_date(out, value);

@@ -9,7 +9,7 @@ typedef enum ev_output_kind {
     EV_OUTPUT_NUMBER,   /* one number */
     EV_OUTPUT_NUMBERS,  /* a list, whose CSV columns are numbered from 1 */
     EV_OUTPUT_BY_INPUT, /* a number for each input */
-    EV_OUTPUT_FILLED,   /* the same, or a level's code; shown only where the cell was missing */
+    EV_OUTPUT_FILLED,   /* the same, or a level's code, or NaN for none, for missing cells */
     EV_OUTPUT_DECISION, /* never listed by a method: the class that is chosen, with no numbers */
 } ev_output_kind;
 

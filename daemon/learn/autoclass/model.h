@@ -40,6 +40,7 @@ void ev_class_model_save(const void *model, ev_buffer *out);
 void *ev_class_model_load(const ev_signature *signature, ev_bytes saved, ev_error *error);
 void ev_class_model_free(void *model);
 json_t *ev_class_model_summarise(const void *model, ev_error *error);
+ev_output_list ev_class_model_list_outputs(const void *model);
 bool ev_class_model_predict(const void *model, const ev_table *table, size_t first, size_t count,
                             double *outputs, ev_error *error);
 
@@ -47,6 +48,6 @@ bool ev_class_model_predict(const void *model, const ev_table *table, size_t fir
 #define EV_CLASS_MODEL_METHODS                                                \
     .model_save = ev_class_model_save, .model_load = ev_class_model_load,     \
     .model_free = ev_class_model_free, .summarise = ev_class_model_summarise, \
-    .predict = ev_class_model_predict
+    .predict = ev_class_model_predict, .list_outputs = ev_class_model_list_outputs
 
 #endif
