@@ -104,9 +104,7 @@ bool compare_sides(ev_cuda_stream *stream, const auc_work &work, uint64_t *on_gp
     return launch(stream, count_half_wins, small_blocks(size_t{work.programs} * (work.sides - 1)),
                   error, work, pairs == 1 ? on_host : on_gpu) &&
            (pairs == 1 ||
-            EV_CUDA(cudaMemcpyAsync(on_host, on_gpu, work.programs * pairs * sizeof *on_gpu,
-                                    cudaMemcpyDeviceToHost, stream->handle),
-                    error));
+            download(stream, on_host, on_gpu, work.programs * pairs * sizeof *on_gpu, error));
 }
 
 bool score_batch(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &sides,
@@ -140,14 +138,12 @@ bool score_batch(ev_cuda_stream *stream, const gpu_rows &rows, const ev_sides &s
     auc_work work{rows.tiles,     parts.in(gpu),   runs.in(gpu),          plan,
                   sides.count,    uint32_t(count), batch.entries.in(gpu), batch.code.in(gpu),
                   totals.in(gpu), counts.in(gpu)};
-    bool queued =
-        upload(stream, gpu, host, sent.bytes, error) &&
-        EV_CUDA(cudaMemsetAsync(work.totals, 0, on_gpu.bytes - totals.offset, stream->handle),
-                error) &&
-        (method == EV_AUC_PAPER
-             ? count_paper(stream, work, error)
-             : count_fine(stream, work, picks.in(gpu), {probes.in(gpu), features}, error)) &&
-        compare_sides(stream, work, staged_wins.in(gpu), half_wins.in(host), error);
+    bool queued = upload(stream, gpu, host, sent.bytes, error) &&
+                  zero(stream, work.totals, on_gpu.bytes - totals.offset, error) &&
+                  (method == EV_AUC_PAPER ? count_paper(stream, work, error)
+                                          : count_fine(stream, work, picks.in(gpu),
+                                                       {probes.in(gpu), features}, error)) &&
+                  compare_sides(stream, work, staged_wins.in(gpu), half_wins.in(host), error);
     if (!finish(stream, queued, error)) {
         return false;
     }

@@ -263,12 +263,7 @@ __global__ void count_half_wins(auc_work work, uint64_t *half_wins) {
     uint32_t below = 0;
     EV_EACH_ROW(step, steps) {
         uint32_t tied = count_at(low, step);
-        uint32_t so_far = tied;
-        for (unsigned distance = 1; distance < warp_lanes; distance *= 2) {
-            uint32_t theirs =
-                __shfl_sync(all_lanes, so_far, int((lane_index() - distance) % warp_lanes));
-            so_far += lane_index() >= distance ? theirs : 0;
-        }
+        uint32_t so_far = warp_scan(tied);
         beaten[step] = 2 * (below + so_far) - tied;
         below += __shfl_sync(all_lanes, so_far, int(warp_lanes - 1));
     }

@@ -52,14 +52,6 @@ struct ev_tree_batch {
 
 namespace {
 
-bool zero(ev_cuda_stream *stream, void *memory, size_t bytes, ev_error *error) {
-    return EV_CUDA(cudaMemsetAsync(memory, 0, bytes, stream->handle), error);
-}
-
-bool download(ev_cuda_stream *stream, void *to, const void *from, size_t bytes, ev_error *error) {
-    return EV_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream->handle), error);
-}
-
 uint32_t clamped(size_t count) {
     return uint32_t(ev_min_size(count, UINT32_MAX));
 }

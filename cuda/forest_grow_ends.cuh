@@ -17,10 +17,6 @@ struct answers {
     bool bootstrap;
 };
 
-__device__ inline size_t thread_index() {
-    return size_t{blockIdx.x} * blockDim.x + threadIdx.x;
-}
-
 /* A thread for each cell. */
 __global__ void lay_out_by_rows(const uint8_t *by_columns, size_t rows, size_t columns,
                                 uint8_t *by_rows) {

@@ -48,7 +48,7 @@ struct target_range {
 
 template <unsigned Warps>
 __device__ target_range range_of_targets(team<Warps> &us, const ev_tree_row *rows, uint32_t count) {
-    target_range own{0, INFINITY, -INFINITY};
+    target_range own{0, HUGE_VAL, -HUGE_VAL};
     for (uint32_t i = threadIdx.x; i < count; i += us.threads) {
         ev_tree_row one = rows[i];
         own = {own.weight + one.weight, fmin(own.low, one.target), fmax(own.high, one.target)};

@@ -151,14 +151,14 @@ struct measures {
 };
 
 struct candidate {
-    double score = -INFINITY;
+    double score = -HUGE_VAL;
     uint32_t order =
         0; /* twice the column's draw, plus 1 if missing cells were tried on the left */
     uint32_t cut = 0, above = 0, column = 0;
     bool missing_left = false;
 
     __device__ bool found() const {
-        return score > -INFINITY;
+        return score > -HUGE_VAL;
     }
 };
 
@@ -233,15 +233,6 @@ template <unsigned Warps> struct team {
         __syncthreads();
     }
 };
-
-/* The sum up to and including this lane, for the lanes below `lanes`. */
-template <typename Value> __device__ Value warp_scan(Value value, unsigned lanes = warp_lanes) {
-    for (unsigned distance = 1; distance < lanes; distance *= 2) {
-        Value lower = __shfl_up_sync(all_lanes, value, distance);
-        value += lane_index() >= distance ? lower : 0;
-    }
-    return value;
-}
 
 /* Replaces each item with `start` plus the sum of those before it. */
 template <unsigned Warps>

@@ -24,7 +24,7 @@ struct gpu_grid : ev_grid_operator {
 template <typename Real>
 __global__ void begin_pass(ev_grid_plan plan, const double *u, Real *coefficients,
                            fixed_sum *sums) {
-    size_t point = size_t{blockIdx.x} * slot_threads + threadIdx.x;
+    size_t point = thread_index();
     if (point >= plan.slots) {
         return;
     }
@@ -37,7 +37,7 @@ __global__ void begin_pass(ev_grid_plan plan, const double *u, Real *coefficient
 }
 
 __global__ void end_pass(ev_grid_plan plan, const fixed_sum *by_slot, fixed_sum *by_point) {
-    size_t point = size_t{blockIdx.x} * slot_threads + threadIdx.x;
+    size_t point = thread_index();
     if (point < plan.points) {
         by_point[point] = by_slot[plan.slot_of[point]];
     }

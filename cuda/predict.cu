@@ -203,10 +203,8 @@ bool queue_chunk(const prediction &work, size_t index, ev_error *error) {
            launch(stream, add_terms, {tiles * sum.width, predict_threads}, error, sum, chunk) &&
            (!work.sum->softmax ||
             launch(stream, take_softmax, {tiles, predict_threads}, error, sum.width, chunk)) &&
-           EV_CUDA(cudaMemcpyAsync(half + cells, chunk.outputs,
-                                   chunk.rows * sum.width * sizeof(double), cudaMemcpyDeviceToHost,
-                                   stream->handle),
-                   error);
+           download(stream, half + cells, chunk.outputs, chunk.rows * sum.width * sizeof(double),
+                    error);
 }
 
 bool predict_chunks(prediction &work, ev_error *error) {

@@ -43,6 +43,15 @@ inline bool upload(ev_cuda_stream *stream, void *to, const void *from, size_t by
     return EV_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream->handle), error);
 }
 
+inline bool download(ev_cuda_stream *stream, void *to, const void *from, size_t bytes,
+                     ev_error *error) {
+    return EV_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream->handle), error);
+}
+
+inline bool zero(ev_cuda_stream *stream, void *memory, size_t bytes, ev_error *error) {
+    return EV_CUDA(cudaMemsetAsync(memory, 0, bytes, stream->handle), error);
+}
+
 struct launch_shape {
     size_t blocks;
     size_t threads;
@@ -113,6 +122,10 @@ __device__ inline float from_ordered_bits(uint32_t bits) {
     return __uint_as_float(bits >> 31U ? bits & 0x7fffffffU : ~bits);
 }
 
+__device__ inline size_t thread_index() {
+    return size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+}
+
 __device__ inline unsigned lane_index() {
     return threadIdx.x % warp_lanes;
 }
@@ -120,6 +133,15 @@ __device__ inline unsigned lane_index() {
 /* The shuffle tells the compiler that the lanes agree, so that it branches for the whole warp. */
 __device__ inline unsigned warp_index() {
     return __shfl_sync(all_lanes, threadIdx.x / warp_lanes, 0);
+}
+
+/* The sum up to and including this lane, for the lanes below `lanes`. */
+template <typename Value> __device__ Value warp_scan(Value value, unsigned lanes = warp_lanes) {
+    for (unsigned distance = 1; distance < lanes; distance *= 2) {
+        Value lower = __shfl_up_sync(all_lanes, value, distance);
+        value += lane_index() >= distance ? lower : 0;
+    }
+    return value;
 }
 
 } // namespace ev

@@ -262,13 +262,10 @@ bool queue_chunk(const chunk &staged, walked_rows rows, ev_error *error) {
     size_t bytes = staged.sum_bytes();
     rows.count = staged.count;
     return upload(stream, rows.cells, staged.cells, cells * sizeof(double), error) &&
-           (work.first_tree == 0
-                ? EV_CUDA(cudaMemsetAsync(rows.sums, 0, bytes, stream->handle), error)
-                : upload(stream, rows.sums, staged.sums, bytes, error)) &&
+           (work.first_tree == 0 ? zero(stream, rows.sums, bytes, error)
+                                 : upload(stream, rows.sums, staged.sums, bytes, error)) &&
            queue_trees(work, stream, rows, error) &&
-           EV_CUDA(cudaMemcpyAsync(staged.sums, rows.sums, bytes, cudaMemcpyDeviceToHost,
-                                   stream->handle),
-                   error);
+           download(stream, staged.sums, rows.sums, bytes, error);
 }
 
 /* The table is shared evenly among as few chunks as will hold it. */
