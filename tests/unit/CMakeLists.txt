@@ -24,3 +24,5 @@ foreach(source ${tests})
   target_link_libraries(${name} PRIVATE ev_${layer}_fixtures)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endforeach()
+
+target_link_options(test_learn_forest_trials PRIVATE LINKER:--wrap=ev_cuda_forest_kernels)

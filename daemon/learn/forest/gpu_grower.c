@@ -31,6 +31,8 @@ typedef struct gpu_rows {
     const ev_forest_kernels *kernels;
     ev_gpu_table *table;
     ev_growth_policy policy;
+    pthread_mutex_t lock;
+    bool policy_settled;
 } gpu_rows;
 
 struct ev_gpu_grower {
@@ -117,12 +119,6 @@ static ev_gpu_grower *open_on(const gpu_rows *source, ev_stream *stream, size_t 
     return grower;
 }
 
-ev_gpu_grower *ev_gpu_grower_open(ev_resident *on_gpus, ev_stream *stream, size_t first,
-                                  size_t count, ev_error *error) {
-    const gpu_rows *source = ev_resident_on(on_gpus, stream, error);
-    return source ? open_on(source, stream, first, count, error) : NULL;
-}
-
 static bool grow(ev_gpu_grower *grower, ev_step *step, size_t max_depth, ev_error *error) {
     double deadline = ev_clock_seconds() + step->seconds;
     bool ok = true;
@@ -166,12 +162,9 @@ void ev_gpu_grower_close(ev_gpu_grower *grower) {
     free(grower);
 }
 
-static bool time_upper_levels(const gpu_rows *source, ev_stream *stream, double *seconds,
-                              ev_error *error) {
+static bool time_upper_levels(const gpu_rows *source, ev_stream *stream, size_t trees,
+                              double *seconds, ev_error *error) {
     const ev_forest_settings *settings = &source->rows->settings;
-    ev_batching batching = ev_forest_batching(source->rows);
-    size_t room = stream->device->memory_bytes / BATCHES_AT_ONCE / batching.task_bytes;
-    size_t trees = ev_min_size(ev_min_size(batching.tasks, settings->trees), ev_max_size(room, 1));
     ev_gpu_grower *trial = open_on(source, stream, 0, trees, error);
     ev_step step = {.stream = stream, .seconds = INFINITY};
     double began = ev_clock_seconds();
@@ -182,13 +175,13 @@ static bool time_upper_levels(const gpu_rows *source, ev_stream *stream, double 
 }
 
 /* Lowers the switch point for as long as that makes a batch's upper levels grow faster. */
-static bool calibrate(gpu_rows *source, ev_stream *stream, ev_error *error) {
+static bool calibrate(gpu_rows *source, ev_stream *stream, size_t trees, ev_error *error) {
     size_t *switch_rows = &source->policy.block_rows;
     size_t best = source->rows->examples->inputs->rows;
     double least = INFINITY;
     for (*switch_rows = best; *switch_rows >= LEAST_SWITCH_ROWS; *switch_rows /= 4) {
         double seconds = 0;
-        if (!time_upper_levels(source, stream, &seconds, error)) {
+        if (!time_upper_levels(source, stream, trees, &seconds, error)) {
             return false;
         }
         if (seconds >= least) {
@@ -199,6 +192,20 @@ static bool calibrate(gpu_rows *source, ev_stream *stream, ev_error *error) {
     }
     *switch_rows = best;
     return true;
+}
+
+/* The trials are as large as the first batch, since only for that is there sure to be room. */
+ev_gpu_grower *ev_gpu_grower_open(ev_resident *on_gpus, ev_stream *stream, size_t first,
+                                  size_t count, ev_error *error) {
+    gpu_rows *source = ev_resident_on(on_gpus, stream, error);
+    if (!source) {
+        return NULL;
+    }
+    pthread_mutex_lock(&source->lock);
+    bool ok = source->policy_settled || calibrate(source, stream, count, error);
+    source->policy_settled = ok;
+    pthread_mutex_unlock(&source->lock);
+    return ok ? open_on(source, stream, first, count, error) : NULL;
 }
 
 static ev_gpu_table *copy_rows(const gpu_rows *copy, ev_stream *stream, ev_error *error) {
@@ -233,6 +240,7 @@ static void close_copy(void *state, const ev_device *device) {
     if (copy->table) {
         copy->kernels->table_close(copy->table);
     }
+    pthread_mutex_destroy(&copy->lock);
     free(copy);
 }
 
@@ -242,9 +250,13 @@ static void *open_copy(const void *source, ev_stream *stream, ev_error *error) {
     if (!copy) {
         return NULL;
     }
-    *copy = (gpu_rows){rows, ev_cuda_forest_kernels(), NULL, policies[rows->settings.schedule]};
+    *copy = (gpu_rows){.rows = rows,
+                       .kernels = ev_cuda_forest_kernels(),
+                       .policy = policies[rows->settings.schedule],
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .policy_settled = rows->settings.schedule != EV_HYBRID};
     copy->table = copy_rows(copy, stream, error);
-    if (!copy->table || (rows->settings.schedule == EV_HYBRID && !calibrate(copy, stream, error))) {
+    if (!copy->table) {
         close_copy(copy, stream->device);
         return NULL;
     }
