@@ -110,7 +110,9 @@ bool ev_leave_to_gpus(const ev_sched *sched, ev_job *job, ev_task *task) {
     if (seconds_left <= round->batched_task_seconds * (double)unfinished) {
         return false;
     }
-    task->taken = false;
+    /* The worker that opens it reads its state without the lock, so no checkpoint may take that. */
+    ev_buffer_free(&task->state);
+    task->taken = task->unsaved = false;
     round->left_to_gpus = true;
     round->batches[task->device]--;
     round->open_count--;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 static const double step_seconds = 0.1;
@@ -38,10 +39,22 @@ static bool stage_fits(const ev_sched *sched, const ev_job *job, ev_error *error
                          : "a device, and none of its devices has that");
 }
 
+/* The CPU does a batched stage's tasks one at a time, with no memory to reserve. */
+static bool moves_to_cpu(const ev_sched *sched, ev_job *job) {
+    const char *wanted = ev_member_text(job->request, "device");
+    ev_device_set cpus = 0;
+    ev_error no_cpu;
+    bool moves = job->round.plan.batching.tasks > 0 && (!wanted || strcmp(wanted, "auto") == 0) &&
+                 ev_devices_select(sched, "cpu", &cpus, &no_cpu);
+    job->devices = moves ? cpus : job->devices;
+    return moves;
+}
+
 /* Ends a worker's time alone with a job that has a new stage, unless `ok` is false. */
 static void share_stage(ev_sched *sched, ev_job *job, bool ok, ev_error *error) {
     job->alone = false;
-    if (ok && stage_fits(sched, job, error)) {
+    if (ok && (stage_fits(sched, job, error) ||
+               (moves_to_cpu(sched, job) && stage_fits(sched, job, error)))) {
         ev_progress_update(sched, job);
     } else {
         give_up(job, error);

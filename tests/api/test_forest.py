@@ -48,6 +48,18 @@ def test_every_row_fits_and_is_scored_out_of_bag(daemon, forest):
     assert sum(shares.values()) == pytest.approx(1) and shares["z"] < shares["x"] / 2
 
 
+def test_digits_score_out_of_bag_as_they_are_known_to(daemon):
+    """scikit-learn's forests get 0.970 to 0.976."""
+    digits = pytest.importorskip("sklearn.datasets").load_digits()
+    rows = [
+        {f"pixel{place}": shade for place, shade in enumerate(image)} | {"class": f"d{digit}"}
+        for image, digit in zip(digits.data.tolist(), digits.target, strict=True)
+    ]
+    job = grow(daemon, rows, {"trees": 100})
+    score = daemon.get(path_of(job)).json()["summary"]["oob_score"]
+    assert score == pytest.approx(0.973, abs=0.005)
+
+
 def test_curves_and_operating_points_are_not_flattered_by_memorised_noise(daemon):
     point = {"name": "sure", "positive": "a", "min_tpr": 0.9}
     job = grow(daemon, shuffled_classes(ROWS), operating_points=[point])

@@ -80,3 +80,43 @@ def test_a_batch_can_be_cancelled_or_cut_short(launch_with_gpu, expected):
     assert cut["result"]["stop_reason"] == "time_limit"
     assert 1 <= both.get(path_of(cut)).json()["summary"]["trees"] < 10000
     assert stored(both, grow(both, MIXED, device="cuda")) == expected
+
+
+def with_small_gpus(launch_faulty, count):
+    """A GPU that is named several times is as many, which share its 8 GiB."""
+    devices = ",".join(["cuda:0"] * count + ["cpu"])
+    return launch_faulty("--devices", devices, "--workers", "1", pretend_gpu=True)
+
+
+def test_jobs_share_gpus_that_have_room_for_only_a_few_trees(daemon, launch_faulty):
+    small = with_small_gpus(launch_faulty, 14)
+    request = request_for(small, MIXED, {"trees": 200})
+    jobs = [
+        small.submit(**request, device=device, priority=priority)
+        for priority, device in enumerate(["cuda", "all", "auto"])
+    ]
+    alone = stored(daemon, grow(daemon, MIXED, {"trees": 200}, device="cpu"))
+    assert all(stored(small, small.succeed(job)) == alone for job in jobs)
+    until(lambda: not any(item["reserved_bytes"] for item in small.get("/devices").json()["items"]))
+
+
+def test_a_forest_that_fits_no_gpu_takes_the_cpu_unless_it_asked_for_one(launch_faulty, expected):
+    small = with_small_gpus(launch_faulty, 16)
+    for device in ("auto", "all"):
+        job = grow(small, MIXED, device=device)
+        assert job["stats"]["devices"] == ["cpu"] and stored(small, job) == expected
+    error = small.wait(small.submit(**request_for(small, MIXED, device="cuda")))["error"]
+    assert error["code"] == "out_of_memory" and "needs 512 MiB" in error["message"]
+
+
+@pytest.mark.parametrize("fault", ["memory", "address"])
+def test_a_fault_within_a_batch_spoils_no_later_forest(launch_faulty, expected, fault):
+    both = launch_faulty("--devices", "cuda:0,cpu", pretend_gpu=True)
+    both.order("1.once", f"{fault} 10")
+    job = both.submit(**request_for(both, MIXED, device="cuda"))
+    if fault == "memory":
+        assert both.wait(job)["error"]["code"] == "out_of_memory"
+        job = both.submit(**request_for(both, MIXED, device="cuda"))
+    else:
+        both.await_log("keeps its data in", 2)
+    assert stored(both, both.succeed(job)) == expected
