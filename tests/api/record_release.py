@@ -6,6 +6,7 @@ It writes releases/VERSION.tgz. The file of a version that has been published mu
 
 import datetime
 import gzip
+import itertools
 import json
 import random
 import tarfile
@@ -19,7 +20,7 @@ from tables import ENDLESS, bands, to_csv
 
 BOOSTED = {"strategy": "boosted", "max_terms": 12}
 ECOC = {"strategy": "ecoc", "population": 100, "generations": 10}
-FOREST = {"trees": 5, "max_depth": 4}
+LEARNERS = {"forest": {"trees": 5, "max_depth": 4}, "sparse_grid": {"level": 2, "refinements": 1}}
 POINTS = [
     {"name": "careful", "positive": "high", "cost_fp": 1, "cost_fn": 5},
     {"name": "matrix", "costs": [[0, 4, 1], [4, 0, 1], [1, 1, 0]]},
@@ -105,8 +106,9 @@ def record(daemon: Daemon) -> Json:
     call(f"/jobs/{job['id']}/predictions")
     call(f"/datasets/{dataset}")
 
-    for request in (classify, regress):
-        model = daemon.train(**request, learner="forest", params=FOREST)["result"]["model"]
+    for learner, request in itertools.product(LEARNERS, (classify, regress)):
+        job = daemon.train(**request, learner=learner, params=LEARNERS[learner])
+        model = job["result"]["model"]
         call(f"/models/{model}")
         call(f"/models/{model}/predict", {"rows": NEW_ROWS})
 
