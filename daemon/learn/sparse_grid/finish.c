@@ -1,13 +1,8 @@
 #include "learn/sparse_grid/finish.h"
 
 #include "evolvd/json.h"
-#include "evolvd/program.h"
-#include "learn/classes.h"
 
 #include <stdlib.h>
-
-/* With fewer held-out rows for each of the decoder's weights, it would learn those rows. */
-enum { ROWS_PER_WEIGHT = 25 };
 
 /* `members` functions, from `first` on. */
 static ev_grid_model *model_of(const ev_grid_search *search, const ev_grid_solution *solution,
@@ -40,47 +35,47 @@ static ev_grid_model *model_of(const ev_grid_search *search, const ev_grid_solut
     return model;
 }
 
-static bool can_calibrate(const ev_examples *rows, const ev_code *code) {
-    if (!rows || rows->inputs->rows < ROWS_PER_WEIGHT * code->members * code->classes) {
-        return false;
-    }
-    bool present[EV_MAX_CLASSES] = {false};
-    size_t classes = 0;
-    for (size_t row = 0; row < rows->inputs->rows; row++) {
-        int32_t label = rows->labels[row];
-        if (label < 0) {
-            return false;
-        }
-        classes += !present[label];
-        present[label] = true;
-    }
-    return classes == code->classes;
-}
-
-/* Until there is a decoder, each member can only be a model of its own: a regression. */
-static ev_grid_decoder *fit_decoder(const ev_grid_search *search, ev_error *error) {
+/* values[member * rows + row]. Until there is a decoder, each member can only be a model of its
+ * own: a regression. */
+static double *member_values(const ev_grid_search *search, const ev_table *table, ev_error *error) {
     const ev_grid_problem *problem = search->problem;
     const ev_signature *signature = problem->training->signature;
     ev_signature regression = {
         .task = EV_REGRESSION, .inputs = signature->inputs, .input_count = signature->input_count};
-    const ev_examples *examples =
-        can_calibrate(problem->held_out, &problem->code) ? problem->held_out : problem->fitted;
-    size_t rows = examples->inputs->rows;
-    double *values = EV_NEW(double, (problem->members * rows), error);
-    bool ok = values != NULL;
-    for (size_t member = 0; ok && member < problem->members; member++) {
+    double *values = EV_NEW(double, (problem->members * table->rows), error);
+    for (size_t member = 0; values && member < problem->members; member++) {
         ev_grid_model *alone = model_of(search, &search->best, member, 1,
                                         (ev_grid_parts){.signature = &regression}, error);
-        ok = alone &&
-             ev_grid_model_outputs(alone, 0, examples->inputs, values + member * rows, error);
+        if (!alone ||
+            !ev_grid_model_outputs(alone, 0, table, values + member * table->rows, error)) {
+            free(values);
+            values = NULL;
+        }
         if (alone) {
             ev_grid_model_free(alone);
         }
     }
+    return values;
+}
+
+/* Held-out rows only temper the probabilities, so that their accuracy stays a fair measure. */
+static ev_grid_decoder *fit_decoder(const ev_grid_search *search, ev_error *error) {
+    const ev_grid_problem *problem = search->problem;
+    const double *class_weights = problem->training->class_weights;
+    double *values = member_values(search, problem->fitted->inputs, error);
     ev_grid_decoder *decoder =
-        ok ? ev_grid_decoder_fit(&problem->code, examples, problem->training->class_weights, values,
-                                 error)
-           : NULL;
+        values ? ev_grid_decoder_fit(&problem->code, problem->fitted, class_weights, values, error)
+               : NULL;
+    free(values);
+    if (!decoder || !problem->held_out) {
+        return decoder;
+    }
+    values = member_values(search, problem->held_out->inputs, error);
+    if (!values ||
+        !ev_grid_decoder_soften(decoder, problem->held_out, class_weights, values, error)) {
+        ev_grid_decoder_free(decoder);
+        decoder = NULL;
+    }
     free(values);
     return decoder;
 }

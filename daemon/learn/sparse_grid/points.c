@@ -245,5 +245,7 @@ void ev_points_clear(ev_points *points) {
     free(points->levels);
     free(points->indices);
     free(points->buckets);
-    *points = (ev_points){.dimensions = points->dimensions, .limit = points->limit};
+    points->levels = NULL;
+    points->indices = points->buckets = NULL;
+    points->count = points->capacity = 0;
 }

@@ -218,5 +218,5 @@ void ev_grid_trial_clear(ev_grid_trial *trial) {
     close_component(trial);
     ev_grid_solve_clear(&trial->solve);
     free(trial->solution.coefficients);
-    *trial = (ev_grid_trial){0};
+    memset(trial, 0, sizeof *trial);
 }
