@@ -214,6 +214,14 @@ def test_probabilities_are_calibrated(daemon):
     assert sum(gaps) / len(gaps) < 0.05
 
 
+def test_a_grid_that_learned_noise_is_not_sure_of_itself(daemon):
+    draw = random.Random(1)
+    rows = [{"a": draw.random(), "b": draw.random(), "y": draw.choice("pqr")} for _ in range(700)]
+    params = {"level": 6, "refinements": 0, "lambda": 1e-5, "refit": False}
+    model = fit(daemon, rows, params, task="classification", test=0.4)
+    assert daemon.get(model).json()["metrics"]["test"]["log_loss"] < math.log(3) + 0.05
+
+
 def test_quantiles_spread_a_skewed_column_and_a_date(daemon):
     draw = random.Random(1)
     rows = []
