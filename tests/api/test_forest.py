@@ -204,7 +204,7 @@ def test_only_the_seed_decides_the_forest(launch):
 def test_a_forest_too_large_for_memory_is_refused_with_its_estimate(launch):
     # The sanitizer would otherwise keep freed memory.
     options = os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
-    cramped = launch("--max-memory", "256M", env={"ASAN_OPTIONS": options})
+    cramped = launch("--max-memory", "256M", "--devices", "cpu", env={"ASAN_OPTIONS": options})
     request = request_for(cramped, TABLE, {"trees": 10000}, task="regression", target="z")
     error = cramped.wait(cramped.submit(**request))["error"]
     assert error["code"] == "too_large" and "params.trees" in error["hint"]
