@@ -146,6 +146,15 @@ def forests(client):
         client.get(f"{model}/{part}").json()
 
 
+def sparse_grids(client):
+    rows = messy(ROWS)
+    amounts = [row | {"class": row["x"] + row["y"]} for row in rows]
+    for table, request in [(amounts, {"task": "regression"}), (rows, {"cross_validation": 2})]:
+        model = train(client, table, learner="sparse_grid", params={"refinements": 1}, **request)
+        client.succeed(client.submit(**client.get(model).json()["request"]))
+        client.post("/models", client.get(f"{model}/export").json()).json(201)
+
+
 def cross_validation(client):
     amounts = [row | {"class": row["x"] + row["y"]} for row in ROWS]
     client.get(train(client, cross_validation=2)).json()
@@ -217,6 +226,7 @@ TOURS = [
     classifiers,
     regression,
     forests,
+    sparse_grids,
     cross_validation,
     operating_points,
     aliases,

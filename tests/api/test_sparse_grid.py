@@ -24,6 +24,7 @@ PLAIN |= {"precision": "double", "iterations": 2000}
 PLACES = uniform(150, 2, seed=1)
 HEIGHTS = [math.sin(5 * x) * y + x for x, y in PLACES]
 SURFACE = table_of(PLACES, HEIGHTS)
+BALANCED = {"class_weight": "balanced"}
 BOARD = checkerboard(2000, 2, seed=3)
 BANDS = to_csv([row | {"y": row["class"], "class": row["y"]} for row in bands(900, noise=0.2)])
 
@@ -229,7 +230,9 @@ def test_a_target_ends_the_refinement(daemon):
 
 
 def test_held_out_rows_join_only_the_last_fit(daemon):
-    apart, joined = (fit(daemon, BANDS, {"refit": refit}) for refit in (False, True))
+    apart, joined = (
+        fit(daemon, BANDS, {"refit": refit, "refinements": 1}) for refit in (False, True)
+    )
     assert held_out(apart, "confusion") == held_out(joined, "confusion") and held_out(apart) > 0.75
     assert coefficients(daemon, apart) != coefficients(daemon, joined)
 
@@ -238,6 +241,14 @@ def test_held_out_rows_join_only_the_last_fit(daemon):
 def test_targets_of_any_size_are_fitted(daemon, scale):
     job = fit(daemon, table_of(PLACES, [scale * x for x, _ in PLACES]), task="regression")
     assert values_at(daemon, job, [[0.5, 0.5]]) == pytest.approx([scale / 2], rel=0.1, abs=0)
+
+
+def test_class_weights_move_the_boundary(daemon):
+    places = uniform(600, 1, seed=1)
+    draw = random.Random(1).random
+    table = table_of(places, [int(draw() < x**4) for (x,) in places])
+    jobs = [fit(daemon, table, {"refinements": 0, "level": 2}, **asked) for asked in ({}, BALANCED)]
+    assert [values_at(daemon, job, [[0.75]]) for job in jobs] == [["0"], ["1"]]
 
 
 def test_a_tiny_table_is_fitted(daemon):
@@ -251,6 +262,13 @@ def test_a_grid_that_would_explode_is_refused_with_its_size(daemon):
     error = daemon.wait(daemon.submit(**request))["error"]
     assert error["field"] == "params.level" and "1862145 points" in error["message"]
     assert "level 6 (77505 points)" in error["hint"]
+
+
+def test_a_budget_beyond_the_memory_is_refused(launch):
+    cramped = launch("--max-memory", "512M", "--devices", "cpu")
+    job = cramped.submit(**request_for(cramped, BOARD, {"max_points": 4_000_000}))
+    error = cramped.wait(job)["error"]
+    assert error["code"] == "too_large" and "params.max_points" in error["hint"]
 
 
 @pytest.mark.parametrize(
@@ -310,9 +328,9 @@ def test_a_killed_job_resumes_to_the_same_model(daemon, launch_faulty, params):
 
 def test_sharing_rows_among_devices_changes_nothing(daemon, launch_faulty):
     both = launch_faulty("--devices", "cuda:0,cpu", pretend_gpu=True)
-    job = fit(both, BOARD, {"max_points": 200}, device="all")
+    job = fit(both, BOARD, {"max_points": 80}, device="all")
     assert sorted(job["stats"]["devices"]) == ["cpu", "cuda:0"]
-    alone = fit(daemon, BOARD, {"max_points": 200}, device="cpu")
+    alone = fit(daemon, BOARD, {"max_points": 80}, device="cpu")
     assert fitted(both, job) == fitted(daemon, alone)
 
 

@@ -54,9 +54,10 @@ static void append(ev_points *points, const uint8_t *levels, const uint32_t *ind
     *bucket_for(points, levels, indices) = (uint32_t)++points->count;
 }
 
-static bool copy_with_room(const ev_points *points, size_t room, ev_points *copy, ev_error *error) {
+/* `copy` has no points yet, and gets room for one more than it is given. */
+static bool copy_points(const ev_points *points, ev_points *copy, ev_error *error) {
     size_t dimensions = points->dimensions;
-    for (copy->capacity = FIRST_CAPACITY; copy->capacity < room;) {
+    for (copy->capacity = FIRST_CAPACITY; copy->capacity <= points->count;) {
         copy->capacity *= 2;
     }
     copy->levels = EV_NEW(uint8_t, copy->capacity * dimensions, error);
@@ -72,21 +73,15 @@ static bool copy_with_room(const ev_points *points, size_t room, ev_points *copy
     return true;
 }
 
-bool ev_points_copy(const ev_points *points, ev_points *copy, ev_error *error) {
-    return copy_with_room(points, points->count + 1, copy, error);
-}
-
 static bool make_room(ev_points *points, ev_error *error) {
     if (points->count < points->capacity) {
         return true;
     }
-    ev_points larger = {.dimensions = points->dimensions, .limit = points->limit};
-    if (!ev_points_copy(points, &larger, error)) {
-        return false;
-    }
-    ev_points_clear(points);
-    *points = larger;
-    return true;
+    ev_points smaller = *points;
+    *points = (ev_points){.dimensions = smaller.dimensions, .limit = smaller.limit};
+    bool ok = copy_points(&smaller, points, error);
+    ev_points_clear(&smaller);
+    return ok;
 }
 
 /* A point outside the set, which is changed into its relatives and back. */
@@ -236,7 +231,7 @@ bool ev_points_load(ev_points *points, ev_bytes *saved, ev_error *error) {
     bool ok = read.indices &&
               ((read.count > 0 && read.count <= points->limit && are_points(&read)) ||
                EV_FAIL(error, EV_ERR_DAMAGED, "the saved points are not a grid")) &&
-              ev_points_copy(&read, points, error);
+              copy_points(&read, points, error);
     ev_points_clear(&read);
     return ok;
 }

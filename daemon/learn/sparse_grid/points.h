@@ -41,9 +41,6 @@ bool ev_points_add_from(ev_points *points, const ev_points *other, size_t point,
 /* Likewise. `newest` is raised to the highest number among the children. */
 bool ev_points_add_children(ev_points *points, size_t point, size_t *newest, ev_error *error);
 
-/* `copy` has no points yet; it keeps its limit. */
-bool ev_points_copy(const ev_points *points, ev_points *copy, ev_error *error);
-
 void ev_points_save(const ev_points *points, ev_buffer *out);
 bool ev_points_load(ev_points *points, ev_bytes *saved, ev_error *error);
 void ev_points_clear(ev_points *points);
