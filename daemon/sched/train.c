@@ -136,7 +136,9 @@ static bool conclude_training(ev_sched *sched, ev_job *job, ev_error *error) {
     ev_published published = {0};
     ev_new_model model = {0};
 
-    bool ok = job->method->finish(job->fit, &fitted, error);
+    bool ok = job->method->finish(job->fit, &fitted, error) &&
+              (!fitted.warnings || json_array_extend(job->warnings, fitted.warnings) == 0 ||
+               EV_OUT_OF_MEMORY(error));
     timings seconds = {.fit = ev_fit_seconds(job)};
     double fitted_at = ev_clock_seconds();
     ok = ok && ev_publish(training->prepared, &fitted, training->origin, job->warnings, &published,
