@@ -166,8 +166,9 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
     if (!prepared->request || !prepared->learner || (missing && !prepared->missing) ||
         !read_training(prepared, sources->dataset, warnings, error) ||
         !complete_params(prepared, error) ||
-        !ev_warn_of_suspects(prepared->examples->inputs, ev_id_suspicion, ignored, warnings,
-                             error) ||
+        /* A clustering leaves ids out by itself. */
+        !ev_warn_of_suspects(prepared->examples->inputs, ev_id_suspicion, ignored,
+                             prepared->signature.task == EV_CLUSTERING ? NULL : warnings, error) ||
         !hold_out(prepared, sources->test, true, warnings, error) ||
         /* Once the test rows have gone, so that they help to choose no column. */
         !ev_warn_of_leaks(prepared->examples, prepared->signature.class_count, ignored, warnings,

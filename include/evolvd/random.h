@@ -50,6 +50,14 @@ EV_ANY_DEVICE size_t ev_random_below(ev_random *random, size_t bound) {
     return (size_t)(((__uint128_t)ev_random_bits(random) * bound) >> 64U);
 }
 
+/* The `index`th of `count` rising picks below `bound`: one from each equal run, so that a sample is
+ * even and yet follows no period in the rows. */
+static inline size_t ev_random_spread_out(ev_random *random, size_t index, size_t count,
+                                          size_t bound) {
+    size_t first = index * bound / count;
+    return first + ev_random_below(random, (index + 1) * bound / count - first);
+}
+
 static inline double ev_random_normal(ev_random *random) {
     double radius = sqrt(-2 * log(1 - ev_random_unit(random)));
     return radius * cos(2 * M_PI * ev_random_unit(random));

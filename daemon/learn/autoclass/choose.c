@@ -1,6 +1,7 @@
 /* From each column's term to those of the table. */
 #include "evolvd/parallel.h"
 #include "learn/autoclass/column_term.h"
+#include "learn/autoclass/correlated.h"
 
 #include <stdlib.h>
 
@@ -56,6 +57,24 @@ static bool is_real(const ev_column_term *column) {
     return !column->why_ignored && !column->discrete.values;
 }
 
+/* Gives each real that is free to join a block the number of its group. */
+static bool find_blocks(choice *job, ev_error *error) {
+    ev_class_real reals[EV_MOST_CORRELATED];
+    size_t groups[EV_MOST_CORRELATED];
+    size_t count = 0;
+    for (size_t i = 0; i < job->signature->input_count && count < EV_MOST_CORRELATED; i++) {
+        const ev_column_term *column = &job->columns[i];
+        if (job->wishes[i].model == EV_MODEL_AUTO && is_real(column) && !column->real.has_missing) {
+            reals[count++] = column->real;
+        }
+    }
+    bool ok = count < 2 || ev_group_correlated(job->examples->inputs, reals, count, groups, error);
+    for (size_t i = 0; ok && count > 1 && i < count; i++) {
+        job->wishes[reals[i].input].block = EV_MOST_WISHED_BLOCKS + 1 + groups[i];
+    }
+    return ok;
+}
+
 static void add_block(choice *job, size_t first_input) {
     ev_class_terms *terms = job->terms;
     size_t number = job->wishes[first_input].block;
@@ -70,7 +89,6 @@ static void add_block(choice *job, size_t first_input) {
     terms->blocks[terms->block_count++] = block;
 }
 
-/* As when the others were constant. */
 static bool is_alone_in_block(const choice *job, size_t input) {
     for (size_t i = 0; i < job->signature->input_count; i++) {
         if (i != input && job->wishes[i].block == job->wishes[input].block &&
@@ -149,6 +167,17 @@ static bool require_a_term(const choice *job, ev_error *error) {
     return false;
 }
 
+static bool choose(choice *job, json_t *warnings, ev_error *error) {
+    bool ok = weigh(job->examples, job->terms, error) && choose_columns(job, error) &&
+              find_blocks(job, error);
+    move_discretes(job); /* even after a failure, so that they are freed */
+    if (!ok) {
+        return false;
+    }
+    arrange_reals(job);
+    return require_a_term(job, error) && report(job, warnings, error);
+}
+
 ev_class_terms *ev_class_terms_choose(const ev_signature *signature, const ev_examples *examples,
                                       const json_t *wishes, json_t *warnings, ev_error *error) {
     size_t inputs = signature->input_count;
@@ -158,15 +187,7 @@ ev_class_terms *ev_class_terms_choose(const ev_signature *signature, const ev_ex
                   EV_NEW(ev_column_term, inputs, error),
                   EV_NEW(ev_error, inputs, error),
                   ev_class_terms_new(inputs, error)};
-    bool ok = job.wishes && job.columns && job.errors && job.terms &&
-              weigh(examples, job.terms, error) && choose_columns(&job, error);
-    if (job.columns && job.terms) {
-        move_discretes(&job);
-    }
-    if (ok) {
-        arrange_reals(&job);
-    }
-    ok = ok && require_a_term(&job, error) && report(&job, warnings, error);
+    bool ok = job.wishes && job.columns && job.errors && job.terms && choose(&job, warnings, error);
     free(job.wishes);
     free(job.columns);
     free(job.errors);

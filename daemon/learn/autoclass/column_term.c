@@ -27,9 +27,6 @@ static const double finest_wished_error = 1e-7;
 static const double coarsest_chosen_error = 0.02;
 static const double coarsest_error = 0.1;
 
-/* No class is narrower than so many errors. */
-static const double errors_per_deviation = 5;
-
 typedef struct survey {
     const ev_examples *examples;
     const ev_column *column;
@@ -110,7 +107,7 @@ static double typical_step(survey *seen, const ev_class_real *real) {
 }
 
 static double chosen_error(survey *seen, const ev_class_real *real) {
-    return fmin(fmax(typical_step(seen, real) / errors_per_deviation, finest_chosen_error),
+    return fmin(fmax(typical_step(seen, real) / EV_ERRORS_PER_DEVIATION, finest_chosen_error),
                 coarsest_chosen_error);
 }
 
@@ -118,7 +115,7 @@ static double chosen_error(survey *seen, const ev_class_real *real) {
 static double fit_on_scale(survey *seen, const ev_class_real *real, size_t most_classes) {
     ev_pilot pilot = {.count = ev_min_size(seen->sampled, SKEW_POINTS),
                       .x = seen->scaled,
-                      .floors = {errors_per_deviation * chosen_error(seen, real)},
+                      .floors = {EV_ERRORS_PER_DEVIATION * chosen_error(seen, real)},
                       .rows = (double)ev_min_size(seen->known, SKEW_ROWS),
                       .most_classes = most_classes};
     double stretch = log(real->scale);

@@ -36,12 +36,12 @@ typedef struct ev_class_parts {
 void *ev_class_model_new(const ev_class_parts *parts, ev_error *error);
 
 /* As in ev_method. */
-void ev_class_model_save(const void *model, ev_buffer *out);
+void ev_class_model_save(const void *state, ev_buffer *out);
 void *ev_class_model_load(const ev_signature *signature, ev_bytes saved, ev_error *error);
-void ev_class_model_free(void *model);
-json_t *ev_class_model_summarise(const void *model, ev_error *error);
-ev_output_list ev_class_model_list_outputs(const void *model);
-bool ev_class_model_predict(const void *model, const ev_table *table, size_t first, size_t count,
+void ev_class_model_free(void *state);
+json_t *ev_class_model_summarise(const void *state, ev_error *error);
+ev_output_list ev_class_model_list_outputs(const void *state);
+bool ev_class_model_predict(const void *state, const ev_table *table, size_t first, size_t count,
                             double *outputs, ev_error *error);
 
 /* The members of ev_method that concern a model, for its initialiser. */

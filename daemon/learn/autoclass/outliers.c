@@ -40,7 +40,7 @@ bool ev_class_rank_surprises(ev_class_model *model, const ev_examples *examples,
         ev_random random = {0};
         double total = 0;
         for (size_t i = 0; i < count; i++) {
-            size_t row = i * rows / count + ev_random_below(&random, rows / count);
+            size_t row = ev_random_spread_out(&random, i, count, rows);
             ranks[i].surprise =
                 ev_class_fit_row(model, examples->inputs, row, memberships).surprise;
             ranks[i].share = ev_example_weight(examples, row);

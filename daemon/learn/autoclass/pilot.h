@@ -10,7 +10,7 @@ enum { EV_PILOT_MOST_POINTS = 512, EV_PILOT_MOST_CLASSES = 24 };
 
 typedef struct ev_pilot {
     size_t count;
-    const double *x, *y; /* of a range near 1; `y` is NULL for one dimension */
+    const double *x, *y; /* of a size near 1; `y` is NULL for one dimension */
     double floors[2];    /* the least standard deviations */
     bool correlated;     /* within a class */
     double rows;         /* how many the points stand for */

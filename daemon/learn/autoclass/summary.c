@@ -151,7 +151,7 @@ static json_t *summarise(const summing *job, ev_error *error) {
     json_t *classifications = describe_classifications(job, error);
     return ev_json_checked(
         json_pack("{sf so so so so so so}", "log_score", model->classifications[0].score, "classes",
-                  classes, "influences", describe_influences(job, error), "terms",
+                  classes, "influences", describe_influences(job, error), "column_terms",
                   describe_terms(model, error), "ignored", json_deep_copy(model->terms->ignored),
                   "classifications", classifications, "score_curve",
                   ev_class_curve_to_json(model, error)),

@@ -9,6 +9,9 @@
 
 #include <math.h>
 
+/* No class of a single normal is narrower than so many errors. */
+enum { EV_ERRORS_PER_DEVIATION = 5 };
+
 enum { EV_CLASS_MAX_BLOCK = 32, EV_CLASS_MAX_LEVELS = 1024 };
 
 /* An encoded value is (x - centre) / scale, or (ln(x - zero_point) - centre) / scale. Over the

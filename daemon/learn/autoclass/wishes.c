@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_BLOCKS = 1000 };
-
 static const char *const model_names[] = {"auto",
                                           "ignore",
                                           "multinomial",
@@ -35,7 +33,7 @@ static const ev_param members[] = {
     {"error", EV_PARAM_NUMBER, "null", .minimum = -DBL_MAX, .maximum = DBL_MAX},
     {"zero_point", EV_PARAM_NUMBER, "null", .minimum = -DBL_MAX, .maximum = DBL_MAX},
     {"rel_error", EV_PARAM_NUMBER, "null", .minimum = -DBL_MAX, .maximum = DBL_MAX},
-    {"block", EV_PARAM_INTEGER, "null", .minimum = 1, .maximum = MOST_BLOCKS},
+    {"block", EV_PARAM_INTEGER, "null", .minimum = 1, .maximum = EV_MOST_WISHED_BLOCKS},
 };
 
 void ev_wish_refuse(ev_error *error, const char *column, const char *member, const char *format,
@@ -139,7 +137,7 @@ static bool refuse_stranger(const char *name, const ev_signature *signature, ev_
 }
 
 static bool check_together(const ev_wish *wishes, const ev_signature *signature, ev_error *error) {
-    size_t sizes[MOST_BLOCKS + 1] = {0};
+    size_t sizes[EV_MOST_WISHED_BLOCKS + 1] = {0};
     bool any = false;
     for (size_t i = 0; i < signature->input_count; i++) {
         sizes[wishes[i].block]++;

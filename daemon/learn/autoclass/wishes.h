@@ -14,6 +14,8 @@ typedef enum ev_term_model {
     EV_MODEL_MULTI_NORMAL,
 } ev_term_model;
 
+enum { EV_MOST_WISHED_BLOCKS = 1000 };
+
 typedef struct ev_wish {
     ev_term_model model;
     bool logarithmic;

@@ -50,7 +50,7 @@ static const ev_export_format *refuse(const ev_model *model, const char *name, e
     }
     if (ev_buffer_check(&offered, error)) {
         (void)EV_FAIL_FIELD(error, "format",
-                            "a %s model cannot be exported as %s; its formats are %s",
+                            "this %s model cannot be exported as %s; its formats are %s",
                             ev_member_text(model->description, "learner"), name, offered.data);
     }
     ev_buffer_free(&offered);
