@@ -55,6 +55,7 @@ interface Learner {
   name: string;
   description: string;
   default: boolean;
+  tasks: string[];
   params: Param[];
   variants: { parameter: string; defaults: Record<string, Record<string, unknown>> } | null;
 }
@@ -86,7 +87,8 @@ interface RowsUsed {
 }
 
 type MetricName =
-  | "accuracy" | "balanced_accuracy" | "auc" | "average_precision" | "log_loss" | "rmse" | "r2";
+  | "accuracy" | "balanced_accuracy" | "auc" | "average_precision" | "log_loss" | "rmse" | "r2"
+  | "log_likelihood";
 type Scores = Partial<Record<MetricName, number | null>>;
 
 interface Metrics extends RowsUsed, Scores {
@@ -154,6 +156,34 @@ interface Subproblem {
   threshold: number | null;
 }
 
+/** One column, as a class has it. */
+interface Trait {
+  column: string;
+  missing: number;
+  levels?: { level: string; probability: number }[];
+  mean?: number;
+  median?: number;
+  low?: number;
+  high?: number;
+  shift?: number;
+  spread?: number;
+}
+
+interface ClassOutline {
+  name?: string;
+  weight: number;
+  share: number;
+  description: string;
+}
+
+interface ColumnTerm {
+  model: string;
+  error?: number | null;
+  rel_error?: number | null;
+  zero_point?: number;
+  block?: number;
+}
+
 /** Beyond these, a summary is its learner's own affair. */
 interface Summary {
   nodes?: number;
@@ -174,6 +204,13 @@ interface Summary {
   level?: number;
   lambda?: number | null;
   refinement?: { points: number; train: number | null; validation: number | null }[];
+  log_score?: number;
+  classes?: (ClassOutline & { columns: Trait[] })[];
+  classifications?: { log_score: number; classes: ClassOutline[] }[];
+  score_curve?: { classes: number; log_score: number }[];
+  influences?: Record<string, number>;
+  column_terms?: Record<string, ColumnTerm>;
+  ignored?: Record<string, string>;
   [member: string]: unknown;
 }
 
@@ -200,7 +237,7 @@ interface ModelEntry {
   created_at: string;
   learner: string;
   task: string;
-  target: string | null;
+  target?: string | null;
   classes: string[];
   columns: Column[];
   metrics: MetricSets;
@@ -279,7 +316,8 @@ interface Explanation {
 
 interface Predictions {
   classes: string[];
-  predictions: (string | number)[];
+  predictions?: (string | number)[];
+  filled?: Record<string, string | number | null>[];
   probabilities?: number[][];
   explanations?: Explanation[];
   metrics?: Metrics;

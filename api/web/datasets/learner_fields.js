@@ -31,8 +31,13 @@ const deliberate = (learner, values) => Object.fromEntries(paramsFor(learner, va
   .filter((param) => JSON.stringify(values[param.name]) !== JSON.stringify(param.default))
   .map(({ name }) => [name, values[name]]));
 
-/** @type {(catalogue: Catalogue, start: JobRequest) => {content: Child, read: () => object}} */
-export function learnerFields({ items }, start) {
+/**
+ * @param {Catalogue} catalogue
+ * @param {JobRequest} start
+ * @param {(learner: Learner) => void} chosen hears of the first learner too
+ * @returns {{content: Child, read: () => object}}
+ */
+export function learnerFields({ items }, start, chosen) {
   const chooser = select(items.map(({ name }) => name),
     start.learner ?? items.find((learner) => learner.default)?.name);
   const [about, place] = [div(""), div("")];
@@ -44,6 +49,7 @@ export function learnerFields({ items }, start) {
     const learner = items[chooser.selectedIndex];
     const params = paramsFor(learner, values);
     fields = params.map((param) => paramField(param, values[param.name], { prefix }));
+    chosen(learner);
     fill(about, learner.description);
     fill(place, grid(fields));
     const variant = learner.variants && fields[0];

@@ -2,6 +2,7 @@
 
 import { post } from "../lib/api.js";
 import { go, pageOf } from "../lib/router.js";
+import { hasTarget } from "../lib/tasks.js";
 import { form } from "../ui/forms.js";
 import { disclosure } from "../ui/parts.js";
 import { learnerFields } from "./learner_fields.js";
@@ -10,6 +11,7 @@ import { grid, oneOf, paramField, someOf, valuesOf } from "./params.js";
 const OWN_FIELDS = ["kind", "dataset", "learner", "params"];
 const FIRST_FIELDS = ["target", "task", "ignore", "test", "cross_validation", "name"];
 const COLUMN_FIELDS = ["weight", "group", "order_by"];
+const TARGET_FIELDS = ["target", "task", "class_weight", "cross_validation", "operating_points"];
 const MOST_NUMBERS_AS_CLASSES = 20;
 
 /** @param {Column | undefined} column */
@@ -37,14 +39,18 @@ function firstGuess({ columns, warnings }) {
  */
 export function trainForm(dataset, catalogue, devices, start = firstGuess(dataset)) {
   const names = dataset.columns.map(({ name }) => name);
+  const aim = start.target == null ? firstGuess(dataset) : start;
   const gpus = devices.filter(({ kind }) => kind === "cuda");
   const places = new Set(["auto", ...devices.map(({ name }) => name),
     ...(gpus.length > 0 ? ["cuda", "all"] : [])]);
 
   /** @param {Param} param */
-  function controlFor({ name, required }) {
-    if (name === "target" || COLUMN_FIELDS.includes(name)) {
-      return oneOf(names, start[name], required ? undefined : "none");
+  function controlFor({ name, choices = [] }) {
+    if (name === "target" || name === "task") {
+      return oneOf(name === "task" ? choices.filter(hasTarget) : names, aim[name]);
+    }
+    if (COLUMN_FIELDS.includes(name)) {
+      return oneOf(names, start[name], "none");
     }
     if (name === "ignore") {
       return someOf(names, start.ignore);
@@ -59,10 +65,13 @@ export function trainForm(dataset, catalogue, devices, start = firstGuess(datase
   target.addEventListener("change", () => {
     task.value = taskFor(dataset.columns.find(({ name }) => name === target.value));
   });
-  const learner = learnerFields(catalogue, start);
+  const learner = learnerFields(catalogue, start, ({ tasks }) => fields.forEach((one) => {
+    one.element.hidden = TARGET_FIELDS.includes(one.name) && !tasks.some(hasTarget);
+  }));
 
   async function act() {
-    const body = { ...valuesOf(fields), ...learner.read(), dataset: dataset.id };
+    const shown = fields.filter(({ element }) => !element.hidden);
+    const body = { ...valuesOf(shown), ...learner.read(), dataset: dataset.id };
     /** @type {Job} */
     const job = await post("/jobs", { body });
     go(pageOf("jobs", job.id));

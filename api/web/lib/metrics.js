@@ -19,6 +19,7 @@ const METRICS = [
   { name: "log_loss", label: "Log loss", write: fixed, lowerIsBetter: true },
   { name: "rmse", label: "RMSE", write: (value) => number(value), lowerIsBetter: true },
   { name: "r2", label: "R²", write: fixed },
+  { name: "log_likelihood", label: "Log-likelihood", write: fixed },
 ];
 
 /**

@@ -11,7 +11,7 @@ export const datasetName = (id) => forBrowser.get(`file.${id}`) ?? `Dataset ${sh
 
 /** @param {ModelEntry} model */
 export function modelName({ name, target, learner, parent }) {
-  const title = name ?? (target === null ? `${learner} model` : `Model of ${target}`);
+  const title = name ?? (target == null ? `${learner} model` : `Model of ${target}`);
   return parent ? `${title} (smaller)` : title;
 }
 

@@ -3,7 +3,7 @@
 import { setting, settingsOf } from "../jobs/request.js";
 import { get, path } from "../lib/api.js";
 import { div, h, span, userText } from "../lib/dom.js";
-import { heading, number, percent, shortId } from "../lib/format.js";
+import { heading, percent, shortId } from "../lib/format.js";
 import { describeRows, meanAndSpread, metricsIn } from "../lib/metrics.js";
 import { methodName, modelName } from "../lib/names.js";
 import { sizeChart } from "../pictures/size_curve.js";
@@ -13,6 +13,7 @@ import { card, empty, keyed, later, linkButton, notice, pageHead } from "../ui/p
 import { table } from "../ui/tables.js";
 import { classCurves, prChart, rarest, rocChart } from "./curves.js";
 import { modelLink } from "./model_table.js";
+import { ownFigures } from "./scores.js";
 
 /** @typedef {{label: Child, cells: Child[]}} Row */
 
@@ -35,6 +36,7 @@ const sideBySide = (title, models, rows) => rows.length > 0 && card({ title },
 function scoreRows(models) {
   const allTested = models.every(({ metrics }) => metrics.test);
   const sets = models.map(({ metrics }) => (allTested ? metrics.test : metrics.validation));
+  const own = models.map(ownFigures);
   return [
     ...metricsIn(...sets).map(({ name, label, write, lowerIsBetter }) => {
       const values = sets.map((scores) => scores?.[name]);
@@ -45,7 +47,10 @@ function scoreRows(models) {
         : write(value)));
       return { label, cells };
     }),
-    { label: "Nodes", cells: models.map(({ summary }) => number(summary.nodes)) },
+    ...[...new Set(own.flat().map(({ label }) => label))].map((label) => ({
+      label,
+      cells: own.map((figures) => figures.find((one) => one.label === label)?.value ?? "–"),
+    })),
     { label: "Scored on", cells: sets.map((scores) => scores && describeRows(scores)) },
   ];
 }
@@ -124,12 +129,18 @@ export async function comparePage({ query, signal }) {
   const leftToLearner = models.some(({ request, metrics }) => !request.validation && !metrics.test);
   const unfair = differing.map(({ name }) => name)
     .filter((name) => SPLIT.includes(name) || (name === "learner" && leftToLearner));
+  const termSets = new Set(models.flatMap(({ summary }) =>
+    (summary.column_terms ? JSON.stringify(summary.column_terms) : [])));
   const sizes = sizeChart(models);
   return [
     head,
     unfair.length > 0 && notice({
       code: "",
       message: `These differ in ${unfair.join(", ")}, so they may be scored on different rows`,
+    }, "warning"),
+    termSets.size > 1 && notice({
+      code: "",
+      message: "These model their columns differently, so their scores may be on different scales",
     }, "warning"),
     sideBySide("Scores", models, scoreRows(models)),
     sideBySide("Cross-validation", models, foldRows(models)),

@@ -2,6 +2,7 @@
 
 import { call, get, path, save } from "../lib/api.js";
 import { div, h } from "../lib/dom.js";
+import { hasTarget } from "../lib/tasks.js";
 import { button } from "../ui/actions.js";
 import { card } from "../ui/parts.js";
 import { formulasOf } from "./predict.js";
@@ -36,8 +37,8 @@ async function formats(signal) {
  * @param {import("./points.js").SavedPoints} saved
  * @param {AbortSignal} signal
  */
-export async function downloadsCard({ id, summary }, saved, signal) {
-  const offered = (await formats(signal))
+export async function downloadsCard({ id, task, summary }, saved, signal) {
+  const offered = (hasTarget(task) ? await formats(signal) : ["json"])
     .filter((format) => formulasOf(summary) || !ONLY_FOR_FORMULAS.includes(format))
     .filter((format) => summary.points == null || !NOT_FOR_GRIDS.includes(format));
   const point = saved.chooser();
@@ -51,7 +52,8 @@ export async function downloadsCard({ id, summary }, saved, signal) {
     await save(reply, named?.[1] ?? `${id}.${format}`);
   }
 
-  return card({ title: "Downloads", about: "Code takes your raw columns, with no daemon." },
+  const code = hasTarget(task) && "Code takes your raw columns, with no daemon.";
+  return card({ title: "Downloads", about: code },
     point.element,
     h("ul", { class: "downloads" }, offered.map((format) => {
       const [title, about] = FORMATS[format] ?? [format, ""];

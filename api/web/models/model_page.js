@@ -3,7 +3,7 @@
 import { requestFacts } from "../jobs/request.js";
 import { call, get, path } from "../lib/api.js";
 import { div, h, userText } from "../lib/dom.js";
-import { count, moment, number } from "../lib/format.js";
+import { count, moment } from "../lib/format.js";
 import { methodName, modelName } from "../lib/names.js";
 import { go, pageOf } from "../lib/router.js";
 import { pictures } from "../pictures/index.js";
@@ -16,7 +16,7 @@ import { downloadsCard } from "./downloads.js";
 import { foldsCard } from "./folds.js";
 import { savedPoints } from "./points.js";
 import { predictTab } from "./predict.js";
-import { confusionCard, metricsCard, scoreStats } from "./scores.js";
+import { confusionCard, metricsCard, ownFigures, scoreStats } from "./scores.js";
 
 /** @param {Model} model */
 function originTab(model) {
@@ -46,22 +46,23 @@ const tableOf = ({ request }, signal) =>
 export async function modelPage({ id, query, signal }) {
   /** @type {Model} */
   const model = await get(path`/models/${id}`, { signal });
-  const { summary, request } = model;
+  const { request } = model;
   const [saved, dataset] = await Promise.all([savedPoints(model, signal), tableOf(model, signal)]);
-  const size = summary.nodes == null ? [] : [{ label: "Nodes", value: number(summary.nodes) }];
 
   return [
     pageHead(modelName(model),
       dotted(methodName(request),
-        model.target !== null && ["predicts ", userText(model.target)],
+        model.target == null ? model.task : ["predicts ", userText(model.target)],
         count(model.columns.length, "input"), moment(model.created_at)),
       dataset && linkButton(
         pageOf("datasets", dataset.id) + path`?model=${model.id}`, "Change and train again"),
-      deleteButton("this model", "Its operating points go with it.", async () => {
+      deleteButton("this model", model.task === "classification"
+        ? "Its operating points go with it."
+        : "Its job and its dataset stay.", async () => {
         await call("DELETE", path`/models/${model.id}`);
         go("#/models");
       })),
-    scoreStats(model.metrics, ...size),
+    scoreStats(model.metrics, ...ownFigures(model)),
     tabs("The model's parts", [
       { name: "model", title: "Model", build: () => pictures(model, signal) },
       {

@@ -1,7 +1,7 @@
 // Models, a row each.
 
 import { div, h, userText } from "../lib/dom.js";
-import { moment } from "../lib/format.js";
+import { count, moment } from "../lib/format.js";
 import { headline } from "../lib/metrics.js";
 import { methodName, modelName } from "../lib/names.js";
 import { pageOf } from "../lib/router.js";
@@ -12,6 +12,10 @@ import { table } from "../ui/tables.js";
 
 /** @param {ModelEntry} model */
 export const modelLink = (model) => link(pageOf("models", model.id), modelName(model));
+
+/** @param {ModelEntry} model */
+const subject = ({ target, task, classes }) =>
+  (task === "clustering" ? count(classes.length, "class", "classes") : userText(target ?? task));
 
 /** @param {ModelEntry} model */
 function score(model) {
@@ -30,7 +34,7 @@ export const modelTable = (models, first = []) => (models.length === 0
   : table("Models", [
     ...first,
     { head: "Model", cell: (model) => [modelLink(model), div("note", methodName(model.request))] },
-    { head: "Predicts", kind: "minor", cell: ({ target }) => userText(target) },
+    { head: "Predicts", kind: "minor", cell: subject },
     { head: "Score", kind: "figure", cell: score },
     { head: "Made", kind: "figure minor", cell: (model) => moment(model.created_at) },
   ], models));

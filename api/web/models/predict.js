@@ -4,10 +4,12 @@ import { typeset } from "../formula/typeset.js";
 import { call, path, post, save } from "../lib/api.js";
 import { div, fill, h, span, userText } from "../lib/dom.js";
 import { cell, number, percent, signed } from "../lib/format.js";
+import { hasTarget } from "../lib/tasks.js";
 import { dropZone } from "../ui/drop_zone.js";
 import { field, form, numberOrText, suggesting } from "../ui/forms.js";
 import { bars, card, disclosure, empty, note, seriesColour, warningList } from "../ui/parts.js";
 import { table } from "../ui/tables.js";
+import { otherOutputs } from "./outputs.js";
 
 /** @typedef {import("./points.js").SavedPoints} SavedPoints */
 
@@ -65,13 +67,17 @@ function reasons({ summary }, { terms, intercept, against, class: likeliest }) {
 }
 
 /** @type {(model: Model, reply: Predictions) => Child} */
-function answer(model, { predictions: [said], probabilities, explanations, warnings }) {
+function answer(model, reply) {
+  const { predictions: [said] = [], probabilities, explanations, warnings } = reply;
   const chances = probabilities?.[0].map((share, index) =>
     ({ label: model.classes[index], share, text: percent(share), colour: seriesColour(index) }));
+  const found = model.summary.classes?.find(({ name }) => name === said);
   return [
-    div("verdict", span("note", userText(model.target)),
-      h("strong", {}, userText(typeof said === "number" ? number(said, 6) : said))),
+    said !== undefined && div("verdict", span("note", userText(model.target ?? "Class")),
+      h("strong", {}, userText(typeof said === "number" ? number(said, 6) : said)),
+      found && span("note", userText(found.description))),
     chances && bars(chances.sort((a, b) => b.share - a.share).slice(0, MOST_CLASSES)),
+    !hasTarget(model.task) && otherOutputs(model, reply),
     warningList(warnings),
     explanations && reasons(model, explanations[0]),
   ];
@@ -92,7 +98,8 @@ function tableCard({ id }, saved) {
 /** @type {(model: Model, dataset: Dataset | null, saved: SavedPoints) => Child} */
 export function predictTab(model, dataset, saved) {
   const profiles = new Map(dataset?.columns.map((column) => [column.name, column]));
-  const importances = new Map(Object.entries(model.summary.importances ?? {}));
+  const { summary } = model;
+  const importances = new Map(Object.entries(summary.importances ?? summary.influences ?? {}));
   const fields = [...model.columns]
     .sort((a, b) => (importances.get(b.name) ?? 0) - (importances.get(a.name) ?? 0))
     .map((column) => cellField(column, profiles.get(column.name)));
@@ -105,7 +112,7 @@ export function predictTab(model, dataset, saved) {
     const body = {
       rows: [Object.fromEntries(fields.map(({ entry }) => entry()))],
       operating_point: point.read() ?? undefined,
-      explain: formulasOf(model.summary) && true,
+      explain: formulasOf(summary) && true,
     };
     try {
       fill(result, answer(model, await post(path`/models/${model.id}/predict`, { body })));

@@ -21,6 +21,15 @@ export function scoreStats(sets, ...more) {
   return figures.length + more.length > 0 && stats([...figures, ...more]);
 }
 
+/**
+ * What a summary says of a model's size or worth, beside its metrics.
+ * @param {Model} model
+ */
+export const ownFigures = ({ summary }) =>
+  Object.entries({
+    Nodes: summary.nodes, Classes: summary.classes?.length, "Log score": summary.log_score,
+  }).flatMap(([label, value]) => (value == null ? [] : { label, value: number(value, 6) }));
+
 /** @type {(sets: MetricSets) => [string, Metrics][]} */
 const setsOf = ({ test, validation }) => /** @type {[string, Metrics][]} */ (
   Object.entries({ test, validation }).filter(([, scores]) => scores));

@@ -85,7 +85,7 @@ async function explorer({ id, classes, summary }, signal) {
     const answer =
       await post(path`/models/${id}/predict`, { body: { rows: rowsOver(rulers, asked) }, signal });
     const values = answer.probabilities?.map((row) => row[shownClass.selectedIndex]) ??
-      answer.predictions.map(Number);
+      (answer.predictions ?? []).map(Number);
     if (asked === pair) {
       fill(picture, heatMap(asked, values, classes.length > 0 ? percent : number,
         project(asked.map(({ dimension }) => dimension))));

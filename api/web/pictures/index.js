@@ -5,6 +5,8 @@
 import { div } from "../lib/dom.js";
 import { heading, plain } from "../lib/format.js";
 import { card, disclosure, facts, faultNotice } from "../ui/parts.js";
+import { classProfiles, columnTerms, influences } from "./class_profiles.js";
+import { classes, runnersUp, scoreCurve } from "./classes.js";
 import { forest } from "./forest.js";
 import { gridSlice } from "./grid_slice.js";
 import { importances } from "./importances.js";
@@ -16,6 +18,7 @@ import { terms } from "./terms.js";
 /** @type {Picture[]} */
 const PICTURES = [
   terms, subproblems, forest, sparseGrid, gridSlice, refinement, sizeCurve, importances,
+  classes, classProfiles, scoreCurve, influences, columnTerms, runnersUp,
 ];
 
 const LONGEST_VALUE = 2000;

@@ -104,7 +104,9 @@ function clearProblems(within) {
 export function showProblem(within, problem) {
   const fields = [...within.querySelectorAll("[data-field]")];
   // An error about "operating_points[0].name" belongs to the field "operating_points".
-  const names = [problem.field, `column:${problem.column}`, problem.field?.split(/[.[]/)[0]];
+  // One about "params.terms.age" belongs to "params.terms".
+  const steps = problem.field?.split(/[.[]/) ?? [];
+  const names = [problem.field, `column:${problem.column}`, steps.slice(0, 2).join("."), steps[0]];
   const place = names
     .map((name) => fields.find((one) => one.getAttribute("data-field") === name))
     .find(Boolean);

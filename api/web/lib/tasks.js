@@ -1,0 +1,4 @@
+// Clustering and coding learn from the inputs alone.
+
+/** @param {string} task */
+export const hasTarget = (task) => task === "classification" || task === "regression";
