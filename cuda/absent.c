@@ -40,6 +40,10 @@ const ev_grid_kernels *ev_cuda_grid_kernels(void) {
     return NULL;
 }
 
+const ev_mixture_kernels *ev_cuda_mixture_kernels(void) {
+    return NULL;
+}
+
 const ev_forest_kernels *ev_cuda_forest_kernels(void) {
     return NULL;
 }

@@ -151,23 +151,6 @@ template <typename Visit> void each_array(ev_grid_plan &plan, Visit visit) {
     }
 }
 
-bool upload_plan(ev_cuda_stream *stream, gpu_grid *grid, ev_error *error) {
-    layout whole;
-    each_array(grid->plan,
-               [&](auto *array, size_t count) { whole.add<char>(count * sizeof *array); });
-    bool ok = prepare(stream, 0, 0, error) && allocate(stream, whole.bytes, &grid->memory, error);
-    layout placed;
-    each_array(grid->plan, [&](auto *&array, size_t count) {
-        size_t bytes = count * sizeof *array;
-        if (ok) {
-            char *copy = placed.add<char>(bytes).in(grid->memory);
-            ok = upload(stream, copy, array, bytes, error);
-            array = reinterpret_cast<decltype(+array)>(copy);
-        }
-    });
-    return finish(stream, ok, error);
-}
-
 void grid_close(ev_grid_operator *opened) {
     if (opened) {
         auto *grid = static_cast<gpu_grid *>(opened);
@@ -186,7 +169,8 @@ ev_grid_operator *grid_open(ev_stream *stream, const ev_grid *grid, ev_grid_meth
     opened->run = precision == EV_GRID_DOUBLE ? run_pass<double> : run_pass<float>;
     bool ok = ev_grid_plan_make(grid, method, precision, &opened->plan, error);
     ev_grid_plan on_host = opened->plan;
-    ok = ok && upload_plan(stream->cuda, opened, error);
+    auto arrays = [&](auto visit) { each_array(opened->plan, visit); };
+    ok = ok && upload_arrays(stream->cuda, arrays, &opened->memory, error);
     ev_grid_plan_free(&on_host);
     if (!ok) {
         grid_close(opened);

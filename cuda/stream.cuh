@@ -91,6 +91,26 @@ struct layout {
     }
 };
 
+/* Copies arrays into one new block of GPU memory, and points each at its copy. each_array(visit)
+ * must call visit(pointer, count) for all of them. The caller releases `memory`, even on failure.
+ */
+template <typename EachArray>
+bool upload_arrays(ev_cuda_stream *stream, EachArray each_array, char **memory, ev_error *error) {
+    layout whole;
+    each_array([&](auto *array, size_t count) { whole.add<char>(count * sizeof *array); });
+    bool ok = prepare(stream, 0, 0, error) && allocate(stream, whole.bytes, memory, error);
+    layout placed;
+    each_array([&](auto *&array, size_t count) {
+        size_t bytes = count * sizeof *array;
+        if (ok) {
+            char *copy = placed.add<char>(bytes).in(*memory);
+            ok = upload(stream, copy, array, bytes, error);
+            array = reinterpret_cast<decltype(+array)>(copy);
+        }
+    });
+    return finish(stream, ok, error);
+}
+
 /* Every lane gets the result, which does not depend on timing. */
 template <typename Value, typename Combine>
 __device__ Value warp_reduce(Value value, Combine combine) {

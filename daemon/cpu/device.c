@@ -2,6 +2,7 @@
 #include "backend.h"
 #include "cpu/gp.h"
 #include "cpu/grid.h"
+#include "cpu/mixture.h"
 
 #include <stdio.h>
 #include <uv.h>
@@ -40,4 +41,8 @@ const ev_gp_kernels *ev_gp_kernels_for(const ev_device *device) {
 
 const ev_grid_kernels *ev_grid_kernels_for(const ev_device *device) {
     return device->kind == EV_DEVICE_CPU ? &ev_cpu_grid_kernels : ev_cuda_grid_kernels();
+}
+
+const ev_mixture_kernels *ev_mixture_kernels_for(const ev_device *device) {
+    return device->kind == EV_DEVICE_CPU ? &ev_cpu_mixture_kernels : ev_cuda_mixture_kernels();
 }

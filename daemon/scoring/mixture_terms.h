@@ -5,7 +5,7 @@
 #ifndef EVOLVD_SCORING_MIXTURE_TERMS_H
 #define EVOLVD_SCORING_MIXTURE_TERMS_H
 
-#include "evolvd/any_device.h"
+#include "evolvd/mixture_kernels.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -56,14 +56,6 @@ EV_ANY_DEVICE ev_term_score ev_levels_score(const double *counts, size_t stride,
     }
     return score;
 }
-
-typedef struct ev_normal_prior {
-    double log_error;
-    double least_variance, most_variance;
-    double spread;      /* the variance of the prior on a class's mean */
-    double constant;    /* the part of the marginal that no class changes */
-    double known_share; /* of the table's cells; 1 if none can be missing */
-} ev_normal_prior;
 
 /* `error` is under 0.1. */
 EV_ANY_DEVICE ev_normal_prior ev_normal_prior_of(double error, bool has_missing,

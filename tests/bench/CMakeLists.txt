@@ -10,6 +10,10 @@ add_executable(bench_grid grid.c timing.c)
 target_link_libraries(bench_grid PRIVATE ev_cpu_fixtures)
 target_include_directories(bench_grid PRIVATE ../unit/cpu)
 
+add_executable(bench_mixture mixture.c timing.c)
+target_link_libraries(bench_mixture PRIVATE ev_cpu_fixtures)
+target_include_directories(bench_mixture PRIVATE ../unit/cpu)
+
 add_executable(bench_predict predict.c timing.c)
 target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
 target_include_directories(bench_predict PRIVATE ../unit/learn)

@@ -4,7 +4,8 @@ target_link_libraries(faulty_evolvd PRIVATE $<TARGET_PROPERTY:evolvd,LINK_LIBRAR
 add_dependencies(faulty_evolvd evolvd)
 foreach(name ev_prepare ev_cuda_list ev_cuda_stream_open ev_cuda_stream_close
              ev_cuda_stream_is_lost ev_forest_advance_on_gpu
-             ev_cuda_gp_kernels ev_cuda_grid_kernels ev_cuda_forest_kernels)
+             ev_cuda_gp_kernels ev_cuda_grid_kernels ev_cuda_forest_kernels
+             ev_cuda_mixture_kernels)
   target_link_options(faulty_evolvd PRIVATE LINKER:--wrap=${name})
 endforeach()
 if(EVOLVD_HAS_CUDA)

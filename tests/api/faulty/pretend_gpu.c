@@ -2,6 +2,7 @@
 #include "backend.h"
 #include "cpu/gp.h"
 #include "cpu/grid.h"
+#include "cpu/mixture.h"
 #include "evolvd/forest_kernels.h"
 #include "faulty.h"
 #include "learn/forest/model.h"
@@ -16,6 +17,7 @@ __typeof__(ev_cuda_stream_close) __real_ev_cuda_stream_close;
 __typeof__(ev_cuda_stream_is_lost) __real_ev_cuda_stream_is_lost;
 __typeof__(ev_cuda_gp_kernels) __real_ev_cuda_gp_kernels;
 __typeof__(ev_cuda_grid_kernels) __real_ev_cuda_grid_kernels;
+__typeof__(ev_cuda_mixture_kernels) __real_ev_cuda_mixture_kernels;
 __typeof__(ev_cuda_forest_kernels) __real_ev_cuda_forest_kernels;
 
 static bool pretending;
@@ -76,6 +78,10 @@ bool __wrap_ev_forest_advance_on_gpu(const void *model, ev_gpu_prediction *predi
 
 const ev_grid_kernels *__wrap_ev_cuda_grid_kernels(void) {
     return pretending ? &ev_cpu_grid_kernels : __real_ev_cuda_grid_kernels();
+}
+
+const ev_mixture_kernels *__wrap_ev_cuda_mixture_kernels(void) {
+    return pretending ? &ev_cpu_mixture_kernels : __real_ev_cuda_mixture_kernels();
 }
 
 /* Without kernels, a batch's trees are grown one after another by the CPU's builder. */
