@@ -112,6 +112,11 @@ def record(daemon: Daemon) -> Json:
         call(f"/models/{model}")
         call(f"/models/{model}/predict", {"rows": NEW_ROWS})
 
+    terms = {"x": "normal", "net pay": {"block": 1, "zero_point": 0}, "amount": {"block": 1}}
+    job = daemon.train(dataset=dataset, learner="autoclass", params={"tries": 5, "terms": terms})
+    call(f"/models/{job['result']['model']}")
+    call(f"/models/{job['result']['model']}/predict", {"rows": NEW_ROWS})
+
     # Curves on a dataset read it again, so they change if a later version reads it differently.
     for saved in saved_tables():
         stored = daemon.upload(saved)

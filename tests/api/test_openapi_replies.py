@@ -155,6 +155,20 @@ def sparse_grids(client):
         client.post("/models", client.get(f"{model}/export").json()).json(201)
 
 
+def clusterings(client):
+    rows = messy(ROWS)
+    terms = {"x": "multi_normal", "y": "multi_normal", "price": "log_normal"}
+    request = {"learner": "autoclass", "target": None, "params": {"tries": 3, "terms": terms}}
+    model = train(client, rows, test=0.2, **request)
+    client.succeed(client.submit(**client.get(model).json()["request"]))
+    client.post(f"{model}/predict", {"rows": [*rows[:5], {}], "keep": ["z"]}).json()
+    job = client.succeed(client.submit(kind="predict", model=model.split("/")[2], rows=rows[:5]))
+    client.get(f"/jobs/{job['id']}/predictions").json()
+    client.post("/models", client.get(f"{model}/export").json()).json(201)
+    client.get("/models").json()
+    client.get(f"{model}/roc").json(422)
+
+
 def cross_validation(client):
     amounts = [row | {"class": row["x"] + row["y"]} for row in ROWS]
     client.get(train(client, cross_validation=2)).json()
@@ -227,6 +241,9 @@ TOURS = [
     regression,
     forests,
     sparse_grids,
+
+
+    clusterings,
     cross_validation,
     operating_points,
     aliases,
