@@ -76,6 +76,20 @@ def test_classes_of_unequal_size_are_not_taken_for_skew(daemon):
     assert [one["columns"][0]["mean"] for one in summary["classes"]] == approx([4, 20, 60], abs=0.2)
 
 
+def test_a_slope_within_classes_makes_a_block_and_one_between_them_does_not(daemon):
+    draw = random.Random(2)
+    rows = []
+    for _ in range(400):
+        centre, shared = draw.choice([0, 12, 24]), draw.gauss(0, 1)
+        rows.append(
+            {name: round(centre + draw.gauss(0, 1), 1) for name in "pq"}
+            | {name: round(shared + draw.gauss(0, 0.4), 1) for name in "abc"}
+        )
+    _, summary = fit(daemon, tries=20, rows=rows)
+    assert [term.get("block") for term in summary["column_terms"].values()] == [None, None, 1, 1, 1]
+    assert len(summary["classes"]) == 3
+
+
 def test_each_choice_can_be_overridden(daemon, table):
     wishes = {
         "day": "normal",

@@ -241,8 +241,6 @@ TOURS = [
     regression,
     forests,
     sparse_grids,
-
-
     clusterings,
     cross_validation,
     operating_points,

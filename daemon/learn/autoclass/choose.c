@@ -8,6 +8,7 @@
 enum { MOST_WARNINGS = 10, LEAST_WEIGHT = 3 };
 
 static const double most_weight = 1e12;
+static const double errors_per_block_error = 3;
 
 typedef struct choice {
     const ev_signature *signature;
@@ -81,7 +82,10 @@ static void add_block(choice *job, size_t first_input) {
     ev_class_block block = {terms->real_count, 0};
     for (size_t i = first_input; i < job->signature->input_count; i++) {
         if (job->wishes[i].block == number && is_real(&job->columns[i])) {
-            terms->reals[block.first + block.size++] = job->columns[i].real;
+            ev_class_real real = job->columns[i].real;
+            /* A class of a block may be as narrow as one error, so that must be most of a step. */
+            real.error *= job->wishes[i].error > 0 ? 1 : errors_per_block_error;
+            terms->reals[block.first + block.size++] = real;
             job->wishes[i].block = 0;
         }
     }
