@@ -161,6 +161,7 @@ def test_a_term_that_the_rows_do_not_suit_fails_the_job(daemon, table, terms, co
     ("more", "complaint"),
     [
         ({"rows": [{"x": 1, "k": "a"}] * 9}, '"x" has only one value'),
+        ({"rows": [{"k": "a"}, {"k": "b"}] * 9}, 'only "k" is left'),
         ({"rows": [{"x": 1}, {"x": 2}]}, "needs 3 training rows"),
         ({"rows": [{"x": x, "w": 0.1} for x in range(10)], "weight": "w"}, "these come to 1"),
     ],

@@ -158,8 +158,18 @@ static bool report(const choice *job, json_t *warnings, ev_error *error) {
 }
 
 static bool require_a_term(const choice *job, ev_error *error) {
-    if (job->terms->real_count + job->terms->discrete_count > 0) {
+    if (job->terms->real_count > 0 || job->terms->discrete_count > 1) {
         return true;
+    }
+    if (job->terms->discrete_count == 1) { /* any mixture of multinomials is just another one */
+        const char *only = job->signature->inputs[job->terms->discretes[0].input].name;
+        ev_error_set(error, EV_ERR_BAD_TABLE,
+                     "only \"%.200s\" is left to find classes by, and one column of a few values "
+                     "shows no classes but those values",
+                     only);
+        ev_error_field(error, "dataset");
+        ev_error_column(error, only);
+        return false;
     }
     const char *name = job->signature->inputs[0].name;
     ev_error_set(error, EV_ERR_BAD_TABLE,
