@@ -12,7 +12,7 @@ from class_models import CLASSES, ROWS, document, draw_class
 from pytest import approx
 from tables import from_csv, to_csv, without
 
-QUICK = {"learner": "autoclass", "params": {"tries": 6}, "ignore": ["serial"]}
+QUICK = {"learner": "autoclass", "params": {"tries": 6}, "ignore": ["serial"], "seed": 1}
 BETWEEN = {
     "size": 65,
     "pay": 800,
@@ -161,6 +161,10 @@ def test_a_damaged_import_is_refused(daemon, path, value, complaint):
     functools.reduce(operator.getitem, path[:-1], saved["fitted"])[path[-1]] = value
     error = daemon.post("/models", saved).error(422, "invalid_parameter")
     assert complaint in error["message"] and error["field"] == "fitted"
+
+
+def test_the_defaults_find_two_classes_whose_slopes_are_opposite(daemon, found):
+    assert predict(daemon, found, ROWS)["predictions"] == ["1"] * 120 + ["2"] * 80
 
 
 def test_a_trained_model_survives_export_and_import(daemon, found):

@@ -41,7 +41,8 @@ def table(daemon):
 
 
 def fit(daemon, terms=None, tries=8, **request):
-    job = daemon.train(learner="autoclass", params={"tries": tries, "terms": terms}, **request)
+    params = {"tries": tries, "terms": terms}
+    job = daemon.train(learner="autoclass", params=params, seed=1, **request)
     return job, daemon.get(f"/models/{job['result']['model']}").json()["summary"]
 
 

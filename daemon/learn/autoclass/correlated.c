@@ -49,14 +49,28 @@ static void take_sample(inquiry *job, const ev_table *table, size_t real) {
     job->floors[real] = EV_ERRORS_PER_DEVIATION * term->error / sqrt(variance);
 }
 
+/* Opposite slopes in two classes cancel in the cells' correlation, but not in their squares'. */
+static double strength_of(const double *x, const double *y, size_t count) {
+    double cells = 0;
+    double squares = 0;
+    double x_fourths = 1e-9;
+    double y_fourths = 1e-9;
+    for (size_t i = 0; i < count; i++) {
+        double xx = x[i] * x[i] - 1;
+        double yy = y[i] * y[i] - 1;
+        cells += x[i] * y[i];
+        squares += xx * yy;
+        x_fourths += xx * xx;
+        y_fourths += yy * yy;
+    }
+    return fmax(fabs(cells) / (double)count, squares / sqrt(x_fourths * y_fourths));
+}
+
 static void list_pairs(inquiry *job) {
     for (size_t a = 0; a < job->count; a++) {
         for (size_t b = 0; b < a; b++) {
-            double sum = 0;
-            for (size_t i = 0; i < job->points; i++) {
-                sum += job->cells[a * job->points + i] * job->cells[b * job->points + i];
-            }
-            double strength = fabs(sum) / (double)job->points;
+            double strength = strength_of(job->cells + a * job->points,
+                                          job->cells + b * job->points, job->points);
             if (strength >= least_correlation) {
                 job->pairs[job->pair_count++] = (pair){1 - strength, a, b};
             }

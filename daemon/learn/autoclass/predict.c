@@ -25,7 +25,7 @@ typedef struct ev_class_tables {
     bell *bells;        /* [single][class] */
     double *log_levels; /* [statistic][class], for those of discretes */
     double *whiteners;  /* [class][statistic], where a block's sums start */
-    usual *usuals;      /* by input */
+    usual *usuals;      /* by input; 0 in a block, where it depends on the other cells */
     double usual_log_share;
 } class_tables;
 
@@ -90,11 +90,6 @@ static bool tabulate_block(const ev_class_model *model, size_t block, ev_error *
             if (!(fabs(whitener[i]) < 1e30)) {
                 return EV_FAIL(error, EV_ERR_DAMAGED, "a block's sums are not those of any rows");
             }
-        }
-        for (size_t i = 0; i < place.size; i++) {
-            const ev_class_real *real = &model->terms->reals[place.first + i];
-            tables->usuals[real->input].known +=
-                exp(tables->log_shares[j]) * (peak_in_block(real, whitener, i) - 0.5);
         }
     }
     return true;
@@ -227,11 +222,16 @@ static void read_block(const ev_class_model *model, size_t block, const ev_table
     }
 }
 
-/* The known cells' log-likelihood in one class. `expected` receives every cell's mean, given
- * those. In that order the whitener's first rows are those of the known cells alone, and each later
- * one is zero where its cell is as expected. */
-static double fit_block(const ev_class_model *model, const block_cells *cells, size_t index,
-                        double *expected) {
+/* Of a block's known cells, in one class. */
+typedef struct block_fit {
+    double log_likelihood, usual;
+} block_fit;
+
+/* `expected` receives every cell's mean, given the known ones. In the cells' order the whitener's
+ * first rows are those of the known cells alone, and each later one is zero where its cell is as
+ * expected. */
+static block_fit fit_block(const ev_class_model *model, const block_cells *cells, size_t index,
+                           double *expected) {
     const double *sums = ev_class_sums(model, 0, index);
     const double *whitener = whitener_of(model, cells->block, index);
     double reordered[EV_CLASS_MAX_TRIANGLE];
@@ -240,7 +240,8 @@ static double fit_block(const ev_class_model *model, const block_cells *cells, s
         whitener = reordered;
     }
     double offsets[EV_CLASS_MAX_BLOCK];
-    double total = 0;
+    double peak = 0;
+    double distance = 0;
     for (size_t i = 0; i < cells->size; i++) {
         size_t cell = cells->order[i];
         const double *line = whitener + ev_triangle(i);
@@ -252,9 +253,13 @@ static double fit_block(const ev_class_model *model, const block_cells *cells, s
         offsets[i] = i < cells->known ? cells->values[cell] - mean : -before / line[i];
         expected[cell] = mean + offsets[i];
         double z = before + line[i] * offsets[i];
-        total += i < cells->known ? peak_in_block(&cells->reals[cell], whitener, i) - z * z / 2 : 0;
+        peak += i < cells->known ? peak_in_block(&cells->reals[cell], whitener, i) : 0;
+        distance += z * z;
     }
-    return fmin(fmax(total, least_log_likelihood), -least_log_likelihood);
+    /* Imported sums may be such that only some orders can be factored. */
+    peak = fmin(fmax(peak, least_log_likelihood), -least_log_likelihood);
+    return (block_fit){fmax(peak - distance / 2, least_log_likelihood),
+                       peak - (double)cells->known / 2};
 }
 
 static void add_block(tally *sum, size_t block) {
@@ -265,7 +270,9 @@ static void add_block(tally *sum, size_t block) {
     }
     for (size_t j = 0; j < sum->model->tables->classes; j++) {
         double expected[EV_CLASS_MAX_BLOCK];
-        sum->logs[j] += fit_block(sum->model, &cells, j, expected);
+        block_fit fit = fit_block(sum->model, &cells, j, expected);
+        sum->logs[j] += fit.log_likelihood;
+        sum->expected += exp(sum->model->tables->log_shares[j]) * fit.usual;
     }
 }
 
