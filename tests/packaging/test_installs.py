@@ -61,7 +61,7 @@ def test_it_trains_a_model(prefix, tmp_path, monkeypatch):
 def test_it_has_the_docs_and_the_notices(prefix):
     assert set(os.listdir(prefix / "share/doc/evolvd/docs")) == set(os.listdir(ROOT / "docs"))
     notices = (prefix / "share/evolvd/NOTICES").read_text()
-    assert "======== libmicrohttpd" in notices
+    assert "======== libmicrohttpd" in notices and "======== openblas" in notices
     assert ("======== NVIDIA CUDA" in notices) == ("CUDA" in output_of(BINARY, "--version"))
 
 
@@ -84,7 +84,8 @@ def test_systemd_accepts_the_unit(installed):
 
 
 def test_the_deb_names_its_libraries_and_matches_its_sums(dist, deb):
-    assert re.search(r"^Depends: .*libmicrohttpd", (deb / "../DEBIAN/control").read_text(), re.M)
+    control = (deb / "../DEBIAN/control").read_text()
+    assert re.search(r"^Depends: .*libmicrohttpd.*libopenblas", control, re.M)
     output_of("md5sum", "--check", "DEBIAN/md5sums", cwd=deb.parent)
     assert output_of("sha256sum", "--check", "SHA256SUMS", cwd=dist).count(": OK") == 2
 
