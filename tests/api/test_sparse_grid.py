@@ -264,6 +264,33 @@ def test_a_grid_that_would_explode_is_refused_with_its_size(daemon):
     assert "level 6 (77505 points)" in error["hint"]
 
 
+def test_a_grid_beyond_any_budget_is_not_offered_a_larger_one(daemon):
+    hints = [
+        daemon.wait(daemon.submit(**request_for(daemon, BOARD, {"level": level})))["error"]["hint"]
+        for level in (17, 24)
+    ]
+    assert ["max_points" in hint for hint in hints] == [True, False]
+
+
+def test_plain_hats_are_refused_where_they_would_vanish(daemon):
+    table = table_of(uniform(30, 33, seed=1), range(30))
+    request = request_for(daemon, table, {"basis": "linear"}, task="regression")
+    error = daemon.wait(daemon.submit(**request))["error"]
+    assert error["field"] == "params.basis" and "33 dimensions" in error["message"]
+
+
+@pytest.mark.parametrize("penalty", ["identity", "gradient"])
+def test_a_wide_table_has_its_columns_weighed(daemon, penalty):
+    places = [
+        [*place[:2], *(round(0.5 + x / 1e4, 6) for x in place[2:])]
+        for place in uniform(100, 300, seed=1)
+    ]
+    table = table_of(places, [a + 3 * b for a, b, *_ in places])
+    params = {"level": 2, "lambda": 1e-4, "penalty": penalty, "iterations": 30}
+    shares = summary_of(daemon, regress(daemon, table, params))["importances"]
+    assert [shares["x0"], shares["x1"]] == pytest.approx([0.25, 0.75], abs=0.04)
+
+
 def test_a_budget_beyond_the_memory_is_refused(launch):
     cramped = launch("--max-memory", "512M", "--devices", "cpu")
     job = cramped.submit(**request_for(cramped, BOARD, {"max_points": 4_000_000}))
@@ -310,11 +337,16 @@ def test_a_cancelled_fit_leaves_no_model(launch_faulty):
 
 
 @pytest.mark.parametrize(
-    "params", [{"level": 2, "iterations": 3}, {"level": 3, "iterations": 3, "combination": True}]
+    ("params", "stall"),
+    [
+        ({"level": 2, "iterations": 3}, "14"),
+        ({"level": 3, "iterations": 3, "combination": True}, "14"),
+        pytest.param({"level": 2, "iterations": 3}, "5 0.97", id="calibrating"),
+    ],
 )
-def test_a_killed_job_resumes_to_the_same_model(daemon, launch_faulty, params):
+def test_a_killed_job_resumes_to_the_same_model(daemon, launch_faulty, params, stall):
     victim = launch_faulty(*OFTEN)
-    victim.order("1.stall", "14")
+    victim.order("1.stall", stall)
     job = victim.submit(**request_for(victim, BANDS, params))
     victim.await_stall()
     until(lambda: has_checkpoint(victim, job))

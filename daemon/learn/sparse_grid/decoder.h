@@ -12,21 +12,19 @@ typedef struct ev_grid_decoder {
     double *intercepts;
 } ev_grid_decoder;
 
-/* Calibrates on one or more rows, at best held-out ones, given values[member * rows + row] of
- * functions that were fitted to sides of 1 and -1. `class_weights` may be NULL. Copies the code. */
-ev_grid_decoder *ev_grid_decoder_fit(const ev_code *code, const ev_examples *examples,
-                                     const double *class_weights, const double *values,
-                                     ev_error *error);
+/* For functions that are fitted to sides of 1 and -1. Its weights are zero. Copies the code. */
+ev_grid_decoder *ev_grid_decoder_new(const ev_code *code, ev_error *error);
 
-/* Makes a decoder that was fitted on the functions' own rows no surer than held-out ones allow. The
- * likeliest class stays the same. */
-bool ev_grid_decoder_soften(ev_grid_decoder *decoder, const ev_examples *held_out,
-                            const double *class_weights, const double *values, ev_error *error);
+/* For checkpoints: the weights and intercepts of such a decoder. */
+void ev_grid_decoder_save(const ev_grid_decoder *decoder, ev_buffer *out);
+ev_grid_decoder *ev_grid_decoder_load(const ev_code *code, ev_bytes *saved, ev_error *error);
 
 ev_grid_decoder *ev_grid_decoder_copy(const ev_grid_decoder *decoder, ev_error *error);
 void ev_grid_decoder_free(ev_grid_decoder *decoder); /* accepts NULL */
 
-/* One row's probabilities, from values[member * stride]. */
+/* One row's scores, or its probabilities, from values[member * stride]. */
+void ev_grid_scores(const ev_grid_decoder *decoder, const double *values, size_t stride,
+                    double *scores);
 void ev_grid_decode(const ev_grid_decoder *decoder, const double *values, size_t stride,
                     double *probabilities);
 

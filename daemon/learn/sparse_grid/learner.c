@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-enum { MOST_POINTS = 4000000 };
-
 /* A refined grid starts from the last solution, so its fits build on each other. */
 enum { REFINED_ITERATIONS = 60, REGULAR_ITERATIONS = 500 };
 
@@ -35,9 +33,9 @@ static const ev_param params_table[] = {
     {"refinement", EV_PARAM_CHOICE, "\"surplus\"", 0, 0, refinement_names,
      "Which points get children: those with the largest coefficients, alone or times their "
      "volumes."},
-    {"refine_points", EV_PARAM_INTEGER, "null", 1, MOST_POINTS, NULL,
+    {"refine_points", EV_PARAM_INTEGER, "null", 1, EV_GRID_MOST_POINTS, NULL,
      "Points picked in each refinement; null picks enough to grow the grid by half."},
-    {"max_points", EV_PARAM_INTEGER, "null", 1, MOST_POINTS, NULL,
+    {"max_points", EV_PARAM_INTEGER, "null", 1, EV_GRID_MOST_POINTS, NULL,
      "The most points of the grid; null chooses it from the table's shape."},
     {"target_score", EV_PARAM_NUMBER, "null", 0, 1e300, NULL,
      "Stop at this held-out accuracy, or RMSE for a regression; null sets no target."},

@@ -32,25 +32,37 @@ void ev_grid_model_free(void *state) {
     free(model);
 }
 
+ev_grid_model *ev_grid_model_bare(size_t functions, ev_error *error) {
+    ev_grid_model *model = EV_NEW(ev_grid_model, 1, error);
+    if (!model) {
+        return NULL;
+    }
+    *model = (ev_grid_model){.function_count = functions,
+                             .grids = EV_NEW(ev_grid, functions, error),
+                             .operators = EV_NEW(ev_grid_operator *, functions, error),
+                             .functions = EV_NEW(ev_grid_sum, functions, error)};
+    if (!model->grids || !model->operators || !model->functions) {
+        ev_grid_model_free(model);
+        return NULL;
+    }
+    return model;
+}
+
 ev_grid_model *ev_grid_model_begin(const ev_signature *signature, ev_scaling *scaling,
                                    ev_grid_decoder *decoder, ev_error *error) {
     bool whole = scaling && (decoder || signature->task == EV_REGRESSION);
-    ev_grid_model *model = whole ? EV_NEW(ev_grid_model, 1, error) : NULL;
+    ev_grid_model *model =
+        whole ? ev_grid_model_bare(decoder ? decoder->code.members : 1, error) : NULL;
     if (!model) {
         ev_scaling_free(scaling);
         ev_grid_decoder_free(decoder);
         return NULL;
     }
-    size_t functions = decoder ? decoder->code.members : 1;
-    *model = (ev_grid_model){.signature = signature,
-                             .scaling = scaling,
-                             .decoder = decoder,
-                             .function_count = functions,
-                             .grids = EV_NEW(ev_grid, functions, error),
-                             .operators = EV_NEW(ev_grid_operator *, functions, error),
-                             .functions = EV_NEW(ev_grid_sum, functions, error),
-                             .importances = EV_NEW(double, signature->input_count, error)};
-    if (!model->grids || !model->operators || !model->functions || !model->importances) {
+    model->signature = signature;
+    model->scaling = scaling;
+    model->decoder = decoder;
+    model->importances = EV_NEW(double, signature->input_count, error);
+    if (!model->importances) {
         ev_grid_model_free(model);
         return NULL;
     }

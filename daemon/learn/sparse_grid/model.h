@@ -59,8 +59,11 @@ typedef struct ev_grid_model {
     double *importances; /* by column */
 } ev_grid_model;
 
-/* With room for a grid for each function, but none yet. Takes over the scaling and the decoder,
- * even on failure, and fails if one that it needs is NULL. */
+/* Only functions, with room for a grid for each, but none yet. */
+ev_grid_model *ev_grid_model_bare(size_t functions, ev_error *error);
+
+/* Likewise, but it takes over the scaling and the decoder, even on failure, and fails if one that
+ * it needs is NULL. */
 ev_grid_model *ev_grid_model_begin(const ev_signature *signature, ev_scaling *scaling,
                                    ev_grid_decoder *decoder, ev_error *error);
 

@@ -1,6 +1,7 @@
 #include "learn/sparse_grid/penalty.h"
 
 #include "evolvd/parallel.h"
+#include "learn/sparse_grid/raised.h"
 
 #include <stdlib.h>
 
@@ -60,41 +61,61 @@ static integrals along_axis(ev_grid_basis basis, hat fine, hat coarse) {
     return sum;
 }
 
-static double gradient_entry(const ev_grid *grid, size_t first, size_t second) {
-    integrals whole = {1, 0};
-    for (size_t dimension = 0; dimension < grid->dimensions; dimension++) {
-        size_t a = first * grid->dimensions + dimension;
-        size_t b = second * grid->dimensions + dimension;
-        size_t finer = grid->levels[a] > grid->levels[b] ? a : b;
-        hat fine = {grid->levels[finer], grid->indices[finer]};
-        hat coarse = {grid->levels[a + b - finer], grid->indices[a + b - finer]};
-        if ((fine.index >> (fine.level - coarse.level) | 1U) != coarse.index) {
-            return 0;
-        }
-        if (fine.level > 1 || grid->basis == EV_GRID_LINEAR) {
-            integrals axis = along_axis(grid->basis, fine, coarse);
-            whole.stiffness = whole.stiffness * axis.mass + whole.mass * axis.stiffness;
-            whole.mass *= axis.mass;
-        }
-    }
-    return whole.stiffness;
-}
-
 typedef struct assembly {
     const ev_grid *grid;
+    ev_raised raised;
     matrix_row *rows;
 } assembly;
+
+/* False if the two functions never meet. */
+static bool include_axis(const ev_grid *grid, size_t first, size_t second, size_t dimension,
+                         integrals *whole) {
+    size_t a = first * grid->dimensions + dimension;
+    size_t b = second * grid->dimensions + dimension;
+    size_t finer = grid->levels[a] > grid->levels[b] ? a : b;
+    hat fine = {grid->levels[finer], grid->indices[finer]};
+    hat coarse = {grid->levels[a + b - finer], grid->indices[a + b - finer]};
+    if ((fine.index >> (fine.level - coarse.level) | 1U) != coarse.index) {
+        return false;
+    }
+    integrals axis = along_axis(grid->basis, fine, coarse);
+    whole->stiffness = whole->stiffness * axis.mass + whole->mass * axis.stiffness;
+    whole->mass *= axis.mass;
+    return true;
+}
+
+static double gradient_entry(const assembly *work, size_t first, size_t second) {
+    const ev_grid *grid = work->grid;
+    integrals whole = {1, 0};
+    bool meet = true;
+    if (grid->basis == EV_GRID_LINEAR) {
+        for (size_t dimension = 0; meet && dimension < grid->dimensions; dimension++) {
+            meet = include_axis(grid, first, second, dimension, &whole);
+        }
+        return meet ? whole.stiffness : 0;
+    }
+    const size_t *starts = work->raised.starts;
+    for (size_t a = starts[first], b = starts[second];
+         meet && (a < starts[first + 1] || b < starts[second + 1]);) {
+        size_t of_first = a < starts[first + 1] ? work->raised.dimensions[a] : SIZE_MAX;
+        size_t of_second = b < starts[second + 1] ? work->raised.dimensions[b] : SIZE_MAX;
+        meet = include_axis(grid, first, second, ev_min_size(of_first, of_second), &whole);
+        a += of_first <= of_second;
+        b += of_second <= of_first;
+    }
+    return meet ? whole.stiffness : 0;
+}
 
 static bool assemble_row(void *context, size_t point, ev_error *error) {
     const assembly *work = context;
     matrix_row *row = &work->rows[point];
-    row->diagonal = gradient_entry(work->grid, point, point);
+    row->diagonal = gradient_entry(work, point, point);
     uint32_t *columns = EV_NEW(uint32_t, point, error);
     double *values = EV_NEW(double, point, error);
     if (columns && values) {
         for (uint32_t other = 0; other < point; other++) {
             columns[row->count] = other;
-            values[row->count] = gradient_entry(work->grid, point, other);
+            values[row->count] = gradient_entry(work, point, other);
             row->count += values[row->count] != 0;
         }
         row->columns = ev_duplicate(columns, row->count, sizeof *columns, error);
@@ -115,8 +136,11 @@ ev_penalty_matrix *ev_penalty_open(ev_grid_penalty penalty, const ev_grid *grid,
         return matrix;
     }
     matrix->rows = EV_NEW(matrix_row, grid->points, error);
-    if (!matrix->rows ||
-        !ev_parallel_for(grid->points, assemble_row, &(assembly){grid, matrix->rows}, error)) {
+    assembly work = {.grid = grid, .rows = matrix->rows};
+    bool ok = matrix->rows && ev_raised_find(grid, &work.raised, error) &&
+              ev_parallel_for(grid->points, assemble_row, &work, error);
+    ev_raised_free(&work.raised);
+    if (!ok) {
         ev_penalty_close(matrix);
         return NULL;
     }

@@ -83,26 +83,35 @@ static bool evaluate(evaluator on, const ev_grid_matrix *places, size_t first, s
     return ok;
 }
 
+void ev_grid_model_decode(const ev_grid_model *model, const double *values, size_t rows,
+                          double *outputs) {
+    for (size_t row = 0; row < rows; row++) {
+        if (model->decoder) {
+            ev_grid_decode(model->decoder, values + row, rows,
+                           outputs + row * model->signature->class_count);
+        } else {
+            outputs[row] = values[row];
+        }
+    }
+}
+
 static bool predict_at(evaluator on, const ev_grid_matrix *places, double *outputs,
                        ev_error *error) {
     const ev_grid_model *model = on.model;
-    if (!model->decoder) {
-        return evaluate(on, places, 0, 1, outputs, error);
-    }
     double *values = EV_NEW(double, (model->function_count * places->rows), error);
     bool ok = values && evaluate(on, places, 0, model->function_count, values, error);
-    for (size_t row = 0; ok && row < places->rows; row++) {
-        ev_grid_decode(model->decoder, values + row, places->rows,
-                       outputs + row * model->signature->class_count);
+    if (ok) {
+        ev_grid_model_decode(model, values, places->rows, outputs);
     }
     free(values);
     return ok;
 }
 
-bool ev_grid_model_predict_at(const ev_grid_model *model, const ev_grid_matrix *places,
-                              double *outputs, ev_error *error) {
+bool ev_grid_model_values_at(const ev_grid_model *model, const ev_grid_matrix *places,
+                             double *values, ev_error *error) {
     ev_stream stream = {.device = &cpu};
-    return predict_at((evaluator){model, &stream, model->operators}, places, outputs, error);
+    return evaluate((evaluator){model, &stream, model->operators}, places, 0, model->function_count,
+                    values, error);
 }
 
 static size_t rows_at_once(const ev_grid_model *model) {

@@ -8,8 +8,12 @@
 ev_grid_operator *ev_grid_open_on_cpu(const ev_grid *grid, ev_error *error);
 void ev_grid_close_on_cpu(ev_grid_operator *grid);
 
-/* Writes rows x outputs numbers for rows that are already in the unit cube. */
-bool ev_grid_model_predict_at(const ev_grid_model *model, const ev_grid_matrix *places,
-                              double *outputs, ev_error *error);
+/* Writes values[function * rows + row] for rows that are already in the unit cube. */
+bool ev_grid_model_values_at(const ev_grid_model *model, const ev_grid_matrix *places,
+                             double *values, ev_error *error);
+
+/* From such values to rows x outputs numbers. */
+void ev_grid_model_decode(const ev_grid_model *model, const double *values, size_t rows,
+                          double *outputs);
 
 #endif

@@ -5,6 +5,8 @@
 #include "evolvd/grid_kernels.h"
 #include "learn/sparse_grid/scaling.h"
 
+enum { EV_GRID_MOST_POINTS = 4000000 };
+
 typedef enum ev_grid_loss { EV_GRID_SQUARED, EV_GRID_SQUARED_HINGE } ev_grid_loss;
 typedef enum ev_grid_penalty { EV_PENALTY_IDENTITY, EV_PENALTY_GRADIENT } ev_grid_penalty;
 typedef enum ev_refinement { EV_REFINE_SURPLUS, EV_REFINE_VOLUME } ev_refinement;

@@ -11,6 +11,7 @@ enum {
     USUAL_MOST_POINTS = 250000,
     USUAL_MOST_CELLS = 10000000, /* points times the dimensions and members */
     MOST_DIMENSIONS = 4096,
+    MOST_LINEAR_DIMENSIONS = 32, /* a hat in each leaves about 1e-14 of a function */
     USUAL_MOST_FIRST_POINTS = 6000,
     USUAL_HIGHEST_LEVEL = 6,
     ROWS_PER_FIRST_POINT = 32,
@@ -51,11 +52,14 @@ static bool refuse_level(const ev_grid_problem *problem, size_t budget, ev_error
                         "a grid of level %zu in %zu dimensions has %.15g points, and the limit is "
                         "%zu",
                         level, dimensions, ev_regular_size(dimensions, level), budget);
+    double size = ev_regular_size(dimensions, level);
+    bool gradient = problem->settings.penalty == EV_PENALTY_GRADIENT;
     ev_error_hint(error,
-                  "start from level %zu (%.0f points) and let it refine, ignore columns, or %s",
+                  "start from level %zu (%.0f points) and let it refine, or ignore columns%s",
                   lower, ev_regular_size(dimensions, lower),
-                  problem->settings.penalty == EV_PENALTY_GRADIENT ? "use the identity penalty"
-                                                                   : "raise params.max_points");
+                  size > EV_GRID_MOST_POINTS                   ? ""
+                  : gradient && size > EV_GRADIENT_MOST_POINTS ? ", or use the identity penalty"
+                                                               : ", or raise params.max_points");
     return false;
 }
 
@@ -100,6 +104,14 @@ bool ev_grid_settle_size(ev_grid_problem *problem, ev_error *error) {
                      "the columns make %zu dimensions, and a sparse grid takes at most %d",
                      dimensions, MOST_DIMENSIONS);
         ev_error_hint(error, "ignore columns, or use the forest learner");
+        return false;
+    }
+    if (settings->basis == EV_GRID_LINEAR && dimensions > MOST_LINEAR_DIMENSIONS) {
+        (void)EV_FAIL_FIELD(error, "params.basis",
+                            "the columns make %zu dimensions, and in over %d the linear basis is "
+                            "all but zero at every row",
+                            dimensions, MOST_LINEAR_DIMENSIONS);
+        ev_error_hint(error, "use the modified basis, or ignore columns");
         return false;
     }
     size_t budget = settings->max_points ? settings->max_points : widest_budget(problem);
