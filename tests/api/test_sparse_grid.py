@@ -237,6 +237,17 @@ def test_held_out_rows_join_only_the_last_fit(daemon):
     assert coefficients(daemon, apart) != coefficients(daemon, joined)
 
 
+def test_named_validation_and_test_rows_fit_nothing(daemon):
+    params = {"level": 3, "lambda": 1e-3, "refinements": 0}
+    other = daemon.upload(table_of([[9 * x, y] for x, y in PLACES], range(len(PLACES))))
+    alone, beside = (
+        fit(daemon, SURFACE, params, task="regression", **rows)
+        for rows in ({"validation": 0}, {"validation": other, "test": other})
+    )
+    for part in ("axes", "functions"):
+        assert fitted(daemon, alone)[part] == fitted(daemon, beside)[part]
+
+
 @pytest.mark.parametrize("scale", [0, 1e-300, 1e300])
 def test_targets_of_any_size_are_fitted(daemon, scale):
     job = fit(daemon, table_of(PLACES, [scale * x for x, _ in PLACES]), task="regression")

@@ -11,6 +11,7 @@ import struct
 import awkward
 import pytest
 from awkward import LABELS, imported, people, strangers
+from dense_grid import basis_at
 from exported import check_agreement
 from tables import to_csv
 
@@ -45,21 +46,9 @@ def stored(points):
     return {"levels": packed("B", levels), "indices": packed("I", indices)}
 
 
-def basis_function(basis, level, index, x):
-    if basis == "modified" and level == 1:
-        return 1
-    if basis == "modified" and index == 1:
-        return max(0, 2 - 2**level * x)
-    if basis == "modified" and index == 2**level - 1:
-        return max(0, 2**level * x - index + 1)
-    return max(0, 1 - abs(2**level * x - index))
-
-
 def value_at(basis, points, coefficients, place):
-    return sum(
-        u * math.prod(basis_function(basis, *own, x) for own, x in zip(point, place, strict=True))
-        for point, u in zip(points, coefficients, strict=True)
-    )
+    values = basis_at(basis, points, place)
+    return sum(u * value for u, value in zip(coefficients, values, strict=True))
 
 
 def grid_model(functions, basis="modified", classes=(), columns=None, **fitted):
