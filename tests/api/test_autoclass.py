@@ -1,9 +1,10 @@
 """AutoClass's fit: the original's scores, known classes, and interruptions."""
 
 import csv
+import json
 
 import pytest
-from harness import until
+from harness import ROOT, until
 from interrupted import OFTEN, has_checkpoint
 from mixtures import REFERENCE, automobile_terms, iris_terms, mixture, noise
 from pytest import approx
@@ -136,6 +137,14 @@ def test_class_counts_that_make_no_sense_are_refused(daemon, params):
     request = {"dataset": daemon.upload(TABLE), "learner": "autoclass", "params": params}
     refusal = daemon.post("/jobs", request).error(422, "invalid_parameter")
     assert refusal["field"] == "params.classes"
+
+
+def test_the_manual_lists_every_parameter(daemon):
+    page = (ROOT / "docs" / "autoclass.md").read_text()
+    (learner,) = (i for i in daemon.get("/learners").json()["items"] if i["name"] == "autoclass")
+    for param in learner["params"]:
+        assert f"| `{param['name']}` | `{json.dumps(param['default'])}` |" in page
+        assert param["description"] in page
 
 
 def test_only_the_seed_decides_the_model(launch):

@@ -76,7 +76,7 @@ int main(int argc, char **argv) {
     ev_cpu_describe(&cpu);
     bool has_gpu = strcmp(only, "cpu") != 0 && ev_cuda_list(&gpu, 1, &bench_error) == 1;
     ev_parallel_set_threads(1);
-    printf("| Rows | Columns | Classes | Tries | One core, %s (ms) | %s (ms) | Cycles "
+    printf("| Rows | Columns | Classes | Tries | One core, %s (ms) | %s (ms) "
            "|\n|-|-|-|-|-|-|\n",
            cpu.description, has_gpu ? gpu.description : "No GPU");
     for (const struct bench_case *one = cases; one < cases + ev_min_size(count, EV_COUNT_OF(cases));

@@ -13,6 +13,7 @@ enum {
     FRESH_EVERY = 8,                 /* of the tries after the first round */
     MOST_BATCH_STATISTICS = 1 << 18, /* over its tries, for each class */
     FIRST_REPEATS = 4,
+    RUNNER_UP_CYCLES = 10, /* on all rows */
     MERGED_COUNTS = 4,
     MERGED_CYCLES = 3
 };
@@ -134,7 +135,7 @@ static bool propose_one(void *context, size_t index, ev_error *error) {
         propose(search, search->course.tries + index, error);
     if (made) {
         const ev_class_settings *settings = &search->problem->settings;
-        size_t kept = ev_min_size(settings->keep, search->ranking.count);
+        size_t kept = ev_min_size(is_refining(search) ? 1 : settings->keep, search->ranking.count);
         made->most_cycles = (uint32_t)settings->max_cycles;
         made->bar = kept > 0 ? search->ranking.best[kept - 1]->score : -INFINITY;
     }
@@ -166,7 +167,7 @@ static bool begin_refining(ev_class_search *search, bool hurry, ev_error *error)
     for (size_t place = 0; ok && place < promoted; place++) {
         const ev_mixture_try *best = ranking->best[place];
         ok = enlist(search, ev_try_from(all, ev_mixture_class(all, best, 0), best->classes, error),
-                    SIZE_MAX);
+                    place == 0 ? SIZE_MAX : RUNNER_UP_CYCLES);
     }
     ev_random random = ev_random_stream(search->problem->training->seed, search->course.tries);
     size_t best_count = ranking->best[0]->classes;
