@@ -88,7 +88,7 @@ interface RowsUsed {
 
 type MetricName =
   | "accuracy" | "balanced_accuracy" | "auc" | "average_precision" | "log_loss" | "rmse" | "r2"
-  | "log_likelihood";
+  | "log_likelihood" | "reconstruction_mse" | "free_energy";
 type Scores = Partial<Record<MetricName, number | null>>;
 
 interface Metrics extends RowsUsed, Scores {
@@ -211,6 +211,17 @@ interface Summary {
   influences?: Record<string, number>;
   column_terms?: Record<string, ColumnTerm>;
   ignored?: Record<string, string>;
+  prior?: string;
+  superposition?: string;
+  inference?: string;
+  causes?: number;
+  dictionary?: number[][];
+  masks?: number[][];
+  sigma?: number;
+  pi?: number | null;
+  pi_by_cause?: number[];
+  shape?: number[] | null;
+  free_energy_curve?: { free_energy: number | null; temperature: number }[];
   [member: string]: unknown;
 }
 

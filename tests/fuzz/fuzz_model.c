@@ -23,7 +23,7 @@ static void predict_for_empty_row(const ev_model *model, const json_t *point) {
     bool ok = ev_predict(model, &source, options, point, EV_FORMAT_JSON, &text, NULL, &error);
     check_outcome(ok, &error);
     json_t *answer = ok ? json_loadb(text.data, text.size, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
-    HOLDS(!ok || ev_member(answer, "predictions"), "%s", text.data);
+    HOLDS(!ok || ev_member(answer, "predictions") || ev_member(answer, "codes"), "%s", text.data);
     json_decref(answer);
     json_decref(options);
     ev_buffer_free(&text);

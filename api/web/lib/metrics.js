@@ -20,6 +20,13 @@ const METRICS = [
   { name: "rmse", label: "RMSE", write: (value) => number(value), lowerIsBetter: true },
   { name: "r2", label: "R²", write: fixed },
   { name: "log_likelihood", label: "Log-likelihood", write: fixed },
+  { name: "free_energy", label: "Free energy", write: (value) => number(value, 5) },
+  {
+    name: "reconstruction_mse",
+    label: "Reconstruction MSE",
+    write: (value) => number(value),
+    lowerIsBetter: true,
+  },
 ];
 
 /**

@@ -28,6 +28,7 @@ export function scoreStats(sets, ...more) {
 export const ownFigures = ({ summary }) =>
   Object.entries({
     Nodes: summary.nodes, Classes: summary.classes?.length, "Log score": summary.log_score,
+    Causes: summary.causes,
   }).flatMap(([label, value]) => (value == null ? [] : { label, value: number(value, 6) }));
 
 /** @type {(sets: MetricSets) => [string, Metrics][]} */

@@ -7,6 +7,7 @@ import { heading, plain } from "../lib/format.js";
 import { card, disclosure, facts, faultNotice } from "../ui/parts.js";
 import { classProfiles, columnTerms, influences } from "./class_profiles.js";
 import { classes, runnersUp, scoreCurve } from "./classes.js";
+import { dictionary, freeEnergy, generativeModel } from "./dictionary.js";
 import { forest } from "./forest.js";
 import { gridSlice } from "./grid_slice.js";
 import { importances } from "./importances.js";
@@ -19,6 +20,7 @@ import { terms } from "./terms.js";
 const PICTURES = [
   terms, subproblems, forest, sparseGrid, gridSlice, refinement, sizeCurve, importances,
   classes, classProfiles, scoreCurve, influences, columnTerms, runnersUp,
+  dictionary, freeEnergy, generativeModel,
 ];
 
 const LONGEST_VALUE = 2000;
