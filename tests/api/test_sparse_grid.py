@@ -283,6 +283,12 @@ def test_a_grid_beyond_any_budget_is_not_offered_a_larger_one(daemon):
     assert ["max_points" in hint for hint in hints] == [True, False]
 
 
+def test_the_usual_budget_reaches_every_column_of_a_very_wide_table(daemon):
+    table = table_of(uniform(3, 2500, seed=1), range(3))
+    request = request_for(daemon, table, {"level": 3}, task="regression")
+    assert "level 2 (5001 points)" in daemon.wait(daemon.submit(**request))["error"]["hint"]
+
+
 def test_plain_hats_are_refused_where_they_would_vanish(daemon):
     table = table_of(uniform(30, 33, seed=1), range(30))
     request = request_for(daemon, table, {"basis": "linear"}, task="regression")

@@ -18,11 +18,14 @@ enum {
     ROWS_PER_POINT = 4,
 };
 
+/* With fewer points than level 2 has, a fit would never see the later columns. */
 static size_t widest_budget(const ev_grid_problem *problem) {
-    size_t cells = problem->scaling->dimensions + problem->members;
+    size_t dimensions = problem->scaling->dimensions;
+    size_t by_cells = ev_max_size(USUAL_MOST_CELLS / (dimensions + problem->members),
+                                  (size_t)ev_regular_size(dimensions, 2));
     return problem->settings.penalty == EV_PENALTY_GRADIENT
                ? EV_GRADIENT_MOST_POINTS
-               : ev_min_size(USUAL_MOST_POINTS, USUAL_MOST_CELLS / cells);
+               : ev_min_size(USUAL_MOST_POINTS, by_cells);
 }
 
 static size_t highest_level(size_t dimensions, size_t points) {
