@@ -81,12 +81,12 @@ export const generativeModel = {
   title: "How causes make a row",
   member: "prior",
   covers: ["superposition", "inference", "sigma", "pi"],
-  draw: ({ summary: { prior = "", superposition, inference, sigma, pi, causes = 0 } }) => facts([
+  draw: ({ summary: { prior = "", superposition = "", inference, sigma, pi, causes } }) => facts([
     ["Prior", words(prior)],
-    ["Superposition", superposition],
+    ["Superposition", words(superposition)],
     ["Inference", inference],
     ["Noise (σ)", number(sigma)],
     ["A cause is active (π)", pi == null ? "always" : percent(pi)],
-    ["Active causes in a row", number(causes * (pi ?? 1), 3)],
+    ["Active causes in a row", number((causes ?? 0) * (pi ?? 1), 3)],
   ]),
 };

@@ -27,7 +27,7 @@ static const struct setting {
     {SETTING(most_active), TRUNCATION, 1, EV_CODING_MAX_ACTIVE},
     {SETTING(sweeps), SAMPLING, 1, EV_CODING_MAX_SWEEPS},
     {SETTING(burn_in), SAMPLING, 0, EV_CODING_MAX_SWEEPS - 1},
-    {SETTING(kept), EVOLUTION, 2, EV_CODING_MAX_KEPT},
+    {"states", offsetof(ev_coding_parameters, kept), EVOLUTION, 2, EV_CODING_MAX_KEPT},
     {SETTING(generations), EVOLUTION, 1, EV_CODING_MAX_GENERATIONS},
 #undef SETTING
 };
