@@ -1,6 +1,6 @@
 /* A prediction is an E-step at temperature 1. So that a row's answer does not depend on its place,
- * its random numbers come from its cells, and every batch has the same size: BLAS chooses its order
- * of summation by the sizes. */
+ * its random numbers come from its cells; every batch has the same size, since BLAS chooses its
+ * order of summation by the sizes; and rows with gaps, which take another path, go apart. */
 #include "evolvd/dense.h"
 #include "evolvd/parallel.h"
 #include "evolvd/random.h"
@@ -76,13 +76,16 @@ ev_output_list ev_dictionary_model_list_outputs(const void *state) {
 typedef struct request {
     const ev_dictionary_model *model;
     const ev_table *table;
-    size_t first, count;
+    size_t first;
     double *outputs;
+    const size_t *rows; /* of the table: those with gaps, or those without */
+    size_t count;
 } request;
 
 /* Its arrays have BATCH_ROWS rows, of which `count` are the table's. */
 typedef struct batch {
-    size_t first, count;
+    const size_t *numbers; /* in the table */
+    size_t count;
     uint64_t keys[BATCH_ROWS];
     double evidence[BATCH_ROWS];
     float *cells, *codes, *activity;
@@ -120,12 +123,11 @@ static double clamped(double value, double most) {
 static void read_cells(const request *all, batch *rows) {
     size_t width = all->model->parts.parameters.dimensions;
     for (size_t column = 0; column < width; column++) {
-        const double *numbers = all->table->columns[column].numbers + rows->first;
         for (size_t row = 0; row < rows->count; row++) {
+            double given = all->table->columns[column].numbers[rows->numbers[row]];
             /* Adding zero turns -0 into 0. */
-            float cell = isnan(numbers[row])
-                             ? NAN
-                             : (float)clamped(numbers[row] / all->model->unit, farthest_cell) + 0;
+            float cell =
+                isnan(given) ? NAN : (float)clamped(given / all->model->unit, farthest_cell) + 0;
             uint32_t bits = 0;
             memcpy(&bits, &cell, sizeof bits);
             rows->cells[row * width + column] = cell;
@@ -156,8 +158,7 @@ static bool infer(const ev_dictionary_model *model, batch *rows, ev_error *error
                                rows->wide_codes, fitted->dictionary, rows->reconstruction, error);
 }
 
-/* Returns where the next row's outputs begin. */
-static double *write_row(const request *all, const batch *rows, size_t row, double *out) {
+static void write_row(const request *all, const batch *rows, size_t row, double *out) {
     const double most = 1e300;
     const ev_dictionary_model *model = all->model;
     size_t causes = model->parts.parameters.causes;
@@ -168,7 +169,7 @@ static double *write_row(const request *all, const batch *rows, size_t row, doub
     double squares = 0;
     double known = 0;
     for (size_t i = 0; i < width; i++) {
-        double miss = all->table->columns[i].numbers[rows->first + row] - reconstruction[i];
+        double miss = all->table->columns[i].numbers[rows->numbers[row]] - reconstruction[i];
         out[i] = out[width + i] = reconstruction[i];
         squares += isnan(miss) ? 0 : miss * miss;
         known += !isnan(miss);
@@ -179,7 +180,6 @@ static double *write_row(const request *all, const batch *rows, size_t row, doub
     for (size_t i = 0; gives_activations(model) && i < causes; i++) {
         *out++ = fmin(fmax(rows->activity[row * causes + i], 0), 1);
     }
-    return out;
 }
 
 static size_t output_width(const ev_dictionary_model *model) {
@@ -194,24 +194,47 @@ static size_t output_width(const ev_dictionary_model *model) {
 static bool predict_batch(void *context, size_t index, ev_error *error) {
     const request *all = context;
     size_t start = index * BATCH_ROWS;
-    batch rows = {.first = all->first + start,
+    batch rows = {.numbers = all->rows + start,
                   .count = ev_min_size(BATCH_ROWS, all->count - start)};
     bool ok = batch_open(&all->model->parts.parameters, &rows, error);
     if (ok) {
         read_cells(all, &rows);
     }
     ok = ok && infer(all->model, &rows, error);
-    double *out = all->outputs + start * output_width(all->model);
+    size_t width = output_width(all->model);
     for (size_t row = 0; ok && row < rows.count; row++) {
-        out = write_row(all, &rows, row, out);
+        write_row(all, &rows, row, all->outputs + (rows.numbers[row] - all->first) * width);
     }
     batch_close(&rows);
     return ok;
 }
 
+static bool has_gap(const ev_table *table, size_t columns, size_t row) {
+    for (size_t i = 0; i < columns; i++) {
+        if (ev_cell_is_missing(&table->columns[i], row)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool predict_rows(request all, const size_t *rows, size_t count, ev_error *error) {
+    all.rows = rows;
+    all.count = count;
+    return ev_parallel_for((count + BATCH_ROWS - 1) / BATCH_ROWS, predict_batch, &all, error);
+}
+
 bool ev_dictionary_model_predict(const void *state, const ev_table *table, size_t first,
                                  size_t count, double *outputs, ev_error *error) {
-    request all = {.model = state, .table = table, .first = first, .count = count};
+    request all = {.model = state, .table = table, .first = first};
     all.outputs = outputs;
-    return ev_parallel_for((count + BATCH_ROWS - 1) / BATCH_ROWS, predict_batch, &all, error);
+    size_t *rows = EV_NEW(size_t, count, error);
+    size_t whole = 0;
+    for (size_t row = first, last = count; rows && row < first + count; row++) {
+        rows[has_gap(table, all.model->parts.parameters.dimensions, row) ? --last : whole++] = row;
+    }
+    bool ok = rows && predict_rows(all, rows, whole, error) &&
+              predict_rows(all, rows + whole, count - whole, error);
+    free(rows);
+    return ok;
 }
