@@ -44,6 +44,10 @@ const ev_mixture_kernels *ev_cuda_mixture_kernels(void) {
     return NULL;
 }
 
+const ev_coding_kernels *ev_cuda_linear_coding_kernels(void) {
+    return NULL;
+}
+
 const ev_forest_kernels *ev_cuda_forest_kernels(void) {
     return NULL;
 }

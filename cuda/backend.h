@@ -2,6 +2,7 @@
 #ifndef EVOLVD_CUDA_BACKEND_H
 #define EVOLVD_CUDA_BACKEND_H
 
+#include "evolvd/coding_kernels.h"
 #include "evolvd/gp_kernels.h"
 #include "evolvd/grid_kernels.h"
 #include "evolvd/mixture_kernels.h"
@@ -17,6 +18,7 @@ bool ev_cuda_stream_is_lost(const struct ev_cuda_stream *stream);
 /* NULL in a build without CUDA, which lists no device to ask it for. */
 const ev_gp_kernels *ev_cuda_gp_kernels(void);
 const ev_grid_kernels *ev_cuda_grid_kernels(void);
+const ev_coding_kernels *ev_cuda_linear_coding_kernels(void);
 const ev_mixture_kernels *ev_cuda_mixture_kernels(void);
 
 #ifdef __cplusplus

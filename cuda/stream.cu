@@ -1,6 +1,7 @@
 /* Finding GPUs, and opening streams on them. */
 #include "stream.cuh"
 
+#include "blas.cuh"
 #include "evolvd/memory.h"
 
 #include <algorithm>
@@ -167,6 +168,7 @@ void ev_cuda_stream_close(ev_cuda_stream *stream) {
         return;
     }
     ev::discard(cudaSetDevice(stream->ordinal));
+    ev::close_blas(stream);
     ev::release(stream->ordinal, stream->scratch);
     ev::discard(cudaFreeHost(stream->pinned));
     ev::discard(cudaStreamDestroy(stream->handle));

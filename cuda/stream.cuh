@@ -12,6 +12,7 @@ struct ev_cuda_stream {
     int multiprocessors;
     int shared_bytes; /* the most that one block may have */
     cudaStream_t handle;
+    void *blas; /* cuBLAS's handle, from its first use; see blas.cuh */
     /* These only grow, and hold nothing from one call to the next. */
     char *pinned; /* host memory that kernels can read and write */
     size_t pinned_bytes;

@@ -2,6 +2,7 @@
 #include "backend.h"
 #include "cpu/gp.h"
 #include "cpu/grid.h"
+#include "cpu/linear_coding.h"
 #include "cpu/mixture.h"
 
 #include <stdio.h>
@@ -45,4 +46,9 @@ const ev_grid_kernels *ev_grid_kernels_for(const ev_device *device) {
 
 const ev_mixture_kernels *ev_mixture_kernels_for(const ev_device *device) {
     return device->kind == EV_DEVICE_CPU ? &ev_cpu_mixture_kernels : ev_cuda_mixture_kernels();
+}
+
+const ev_coding_kernels *ev_linear_coding_kernels_for(const ev_device *device) {
+    return device->kind == EV_DEVICE_CPU ? &ev_cpu_linear_coding_kernels
+                                         : ev_cuda_linear_coding_kernels();
 }
