@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(evolvd VERSION 0.3.0 LANGUAGES C CXX)
 
 option(EVOLVD_CUDA "Build the CUDA kernels if nvcc is found" ON)
+option(EVOLVD_MPI "Build evolvd-worker if Open MPI is found" ON)
 option(EVOLVD_TESTS "Build the tests and benchmarks" ON)
 option(EVOLVD_WERROR "Treat warnings as errors" OFF)
 option(EVOLVD_FUZZ "Build the targets of tests/fuzz with libFuzzer; needs clang" OFF)
@@ -41,6 +42,7 @@ if(EVOLVD_FUZZ)
   add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 include_directories(include daemon)
+include(GNUInstallDirs)
 include(cuda/toolchain.cmake)
 
 # One static library for each layer: every source under the current folder, and what it may call.
@@ -51,7 +53,7 @@ function(evolvd_layer name)
 endfunction()
 
 foreach(folder daemon/base daemon/table daemon/scoring cuda daemon/cpu daemon/learn daemon/store
-               daemon/sched api daemon)
+               daemon/sched daemon/rank api daemon)
   add_subdirectory(${folder})
 endforeach()
 include(deploy/install.cmake)

@@ -9,14 +9,14 @@ ARG UBUNTU=24.04
 FROM debian:${DEBIAN}-slim AS build-cpu
 WORKDIR /src
 COPY deploy/packages deploy/
-RUN deploy/packages build pack
+RUN deploy/packages build mpi pack
 COPY . .
 RUN deploy/release --cpu-only /dist
 
 FROM nvidia/cuda:${CUDA}-devel-ubuntu${UBUNTU} AS build-gpu
 WORKDIR /src
 COPY deploy/packages deploy/
-RUN deploy/packages build pack
+RUN deploy/packages build mpi pack
 COPY . .
 # A list such as "80;90" builds sooner.
 ARG CUDAARCHS=all

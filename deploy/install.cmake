@@ -1,6 +1,4 @@
 # What `cmake --install` puts under the prefix. The .deb and the tarball are made from the same tree.
-include(GNUInstallDirs)
-
 install(TARGETS evolvd)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)

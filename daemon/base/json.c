@@ -145,6 +145,24 @@ json_t *ev_error_to_json(const ev_error *error) {
                      unless_empty(error->column), "hint", unless_empty(error->hint));
 }
 
+static const char *text_or(const json_t *object, const char *key, const char *fallback) {
+    const char *text = ev_member_text(object, key);
+    return text ? text : fallback;
+}
+
+void ev_error_from_json(const json_t *described, ev_error *error) {
+    ev_error_code code = EV_ERR_INTERNAL;
+#define MATCH_CODE(name, text, status, meaning) \
+    code = strcmp(text_or(described, "code", ""), text) == 0 ? EV_ERR_##name : code;
+    EV_ERROR_LIST(MATCH_CODE)
+#undef MATCH_CODE
+    ev_error_set(error, code, "%s", text_or(described, "message", "an error could not be read"));
+    ev_error_field(error, "%s", text_or(described, "field", ""));
+    ev_error_column(error, text_or(described, "column", ""));
+    ev_error_hint(error, "%s", text_or(described, "hint", ""));
+    error->row = json_integer_value(json_object_get(described, "row"));
+}
+
 bool ev_warn(json_t *warnings, ev_error *error, const char *code, const char *column,
              const char *format, ...) {
     if (!warnings) {

@@ -141,6 +141,12 @@ void *ev_bytes_take_array(ev_bytes *source, size_t count, size_t item_size, ev_e
     return items;
 }
 
+void ev_buffer_put_part(ev_buffer *buffer, ev_bytes part) {
+    uint64_t size = part.size;
+    EV_BUFFER_PUT(buffer, size);
+    ev_buffer_append(buffer, part.data, part.size);
+}
+
 bool ev_bytes_take_part(ev_bytes *source, ev_bytes *part, ev_error *error) {
     uint64_t size = 0;
     if (!EV_BYTES_TAKE(source, size, error) || size > source->size) {

@@ -65,8 +65,8 @@ static const ev_param train_fields[] = {
     {"test", EV_PARAM_ROWS, "null", 0, 0, NULL, "Rows that are only scored."},
     {"cross_validation", EV_PARAM_INTEGER, "null", 2, EV_MAX_FOLDS, NULL,
      "Folds. The fit is first repeated without each, and scored on it."},
-    {"ranks", EV_PARAM_INTEGER, "1", 1, INFINITY, NULL,
-     "Processes to train on; only 1 is offered."},
+    {"ranks", EV_PARAM_INTEGER, "1", 1, EV_MAX_RANKS, NULL,
+     "MPI processes to train on, each with a GPU or some cores; 1 is the daemon itself."},
     {"seed", EV_PARAM_INTEGER, "1", 0, INFINITY, NULL, "The same seed gives the same model."},
     {"time_limit", EV_PARAM_NUMBER, "null", 0.001, 1e9, NULL,
      "Seconds of fitting, after which the job ends with the best model so far."},
@@ -238,9 +238,6 @@ static bool settle_task(json_t *request, const json_t *given, const ev_learner *
 }
 
 static bool check_training_fields(json_t *request, const json_t *given, ev_error *error) {
-    if (json_integer_value(json_object_get(request, "ranks")) != 1) {
-        return EV_FAIL_FIELD(error, "ranks", "ranks must be 1: a job runs in one process");
-    }
     const char *name = ev_member_text(request, "learner");
     const ev_learner *learner = name ? ev_learner_find(name, error) : ev_learners[0];
     if (!learner || !ev_json_set(request, "learner", json_string(learner->name), error) ||

@@ -34,6 +34,9 @@ static bool has_regular_place(const ev_sched *sched, const ev_job *job, ev_devic
         running += here;
         rivals += here && other->priority >= job->priority;
     }
+    if (devices == ev_device_bit(EV_CLUSTER)) {
+        return running == 0;
+    }
     /* Jobs of lower priority do not keep a job out, up to twice the limit. */
     size_t limit = sched->settings.max_running_jobs;
     return rivals < limit && running < 2 * limit;
@@ -41,7 +44,8 @@ static bool has_regular_place(const ev_sched *sched, const ev_job *job, ev_devic
 
 static ev_job *next_for_express_lane(const ev_sched *sched, ev_device_set devices, double now) {
     double seconds = sched->settings.express_seconds;
-    ev_job *job = seconds > 0 ? ev_waiting_first(&sched->queued, devices, true) : NULL;
+    bool has_lane = seconds > 0 && devices != ev_device_bit(EV_CLUSTER);
+    ev_job *job = has_lane ? ev_waiting_first(&sched->queued, devices, true) : NULL;
     if (!job || now - job->queued_at < seconds) {
         return NULL;
     }

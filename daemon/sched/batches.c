@@ -12,17 +12,13 @@ static bool takes_batches(const ev_sched *sched, const ev_job *job, size_t devic
            sched->devices[device].device.kind == EV_DEVICE_CUDA;
 }
 
-static uint64_t bytes_for(const ev_stage *plan, size_t tasks) {
-    return plan->device_bytes + plan->batching.shared_bytes + tasks * plan->batching.task_bytes;
-}
-
 static size_t most_tasks(const ev_stage *plan) {
     return ev_min_size(plan->batching.tasks * plan->batching.at_once, plan->task_count);
 }
 
 uint64_t ev_stage_bytes(const ev_sched *sched, const ev_job *job, size_t device) {
     const ev_stage *plan = &job->round.plan;
-    return takes_batches(sched, job, device) ? bytes_for(plan, 1) : plan->device_bytes;
+    return takes_batches(sched, job, device) ? ev_batched_bytes(plan, 1) : plan->device_bytes;
 }
 
 uint64_t ev_stage_reservation(const ev_sched *sched, const ev_job *job, size_t device) {
@@ -34,17 +30,18 @@ uint64_t ev_stage_reservation(const ev_sched *sched, const ev_job *job, size_t d
     /* Open batches are sized by it, so it must not change under them. */
     size_t tasks = job->round.batches[device] > 0 ? 1 : most_tasks(plan);
     uint64_t others = state->reserved - job->reserved[device];
-    while (tasks > 1 && !ev_device_has_room(&state->device, others, bytes_for(plan, tasks))) {
+    while (tasks > 1 &&
+           !ev_device_has_room(&state->device, others, ev_batched_bytes(plan, tasks))) {
         tasks--;
     }
-    return bytes_for(plan, tasks);
+    return ev_batched_bytes(plan, tasks);
 }
 
 /* For how many tasks the job has reserved room. */
 static size_t room_for_tasks(const ev_job *job, size_t device) {
     const ev_stage *plan = &job->round.plan;
     size_t tasks = most_tasks(plan);
-    while (tasks > 1 && bytes_for(plan, tasks) > job->reserved[device]) {
+    while (tasks > 1 && ev_batched_bytes(plan, tasks) > job->reserved[device]) {
         tasks--;
     }
     return tasks;

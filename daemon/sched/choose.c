@@ -4,10 +4,9 @@
 
 #include <math.h>
 
-/* Without a time limit, a job finishes its open tasks before it opens more, so it has no more open
- * than there are workers. With one, up to this many take turns, so that the time is spread over
- * them and is not all spent on the first few. */
-enum { TASKS_TAKING_TURNS = 64 };
+bool ev_spreads_its_time(const ev_job *job) {
+    return isfinite(job->time_limit) && !job->round.plan.in_turn;
+}
 
 bool ev_stage_has_room(const ev_sched *sched, const ev_job *job, size_t device) {
     ev_device_set used = ev_devices_of_task(job, device);
@@ -32,8 +31,7 @@ static ev_task *next_task(const ev_sched *sched, const ev_job *job, size_t devic
     while (idle && idle->device != device) {
         idle = idle->next_idle;
     }
-    bool spreading =
-        isfinite(job->time_limit) && !round->plan.in_turn && round->open_count < TASKS_TAKING_TURNS;
+    bool spreading = ev_spreads_its_time(job) && round->open_count < EV_TASKS_TAKING_TURNS;
     if ((!idle || spreading) && round->next_unopened < round->plan.task_count &&
         ev_may_open_batch(sched, job, device) && ev_stage_has_room(sched, job, device)) {
         return &round->tasks[round->next_unopened];
@@ -58,6 +56,9 @@ static ev_action action_for(const ev_sched *sched, ev_job *job, size_t device, d
     }
     if (job->round.done_count == job->round.plan.task_count) {
         return job->busy ? none : (ev_action){EV_ACTION_ADVANCE, job, NULL};
+    }
+    if (device == EV_CLUSTER) {
+        return (ev_action){EV_ACTION_TURN, job, NULL};
     }
     ev_task *task = ev_may_step_on(job, device) ? next_task(sched, job, device) : NULL;
     return task ? (ev_action){EV_ACTION_STEP, job, task} : none;

@@ -6,9 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Breeding runs on the host, so one stream cannot keep a GPU busy. */
-enum { MAX_GPU_WORKERS = 16 };
-
 /* Enough for three jobs that each fail for their own reasons. More points to the hardware. */
 enum { MAX_FAULTS_IN_A_ROW = 8 };
 
@@ -58,11 +55,8 @@ static bool count_mentions(const ev_sched *sched, inventory *found, ev_error *er
 }
 
 static size_t workers_for(const ev_sched *sched, const ev_device *device) {
-    size_t cores = uv_available_parallelism();
-    if (sched->settings.workers) {
-        return sched->settings.workers;
-    }
-    return device->kind == EV_DEVICE_CUDA ? ev_min_size(cores, MAX_GPU_WORKERS) : cores;
+    return sched->settings.workers ? sched->settings.workers
+                                   : ev_streams_to_fill(device, uv_available_parallelism());
 }
 
 static bool take_inventory(ev_sched *sched, inventory *found, ev_error *error) {
@@ -116,7 +110,7 @@ bool ev_devices_open(ev_sched *sched, ev_error *error) {
         return false;
     }
     const ev_device *cpu = &found.present[found.count - 1];
-    size_t most_workers = workers_for(sched, cpu);
+    size_t most_workers = workers_for(sched, cpu) + 1; /* the cluster's */
     for (size_t i = 0; i < found.count; i++) {
         most_workers += found.mentions[i] * workers_for(sched, &found.present[i]);
     }
@@ -180,12 +174,6 @@ bool ev_devices_select(const ev_sched *sched, const char *wanted, ev_device_set 
     ev_error_field(error, "device");
     ev_error_hint(error, "GET /devices lists them");
     return false;
-}
-
-bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes) {
-    /* The rest is for the streams' scratch memory and the driver. */
-    uint64_t capacity = device->memory_bytes / 10 * 9;
-    return bytes == 0 || (bytes <= capacity && reserved <= capacity - bytes);
 }
 
 uint64_t ev_hardware_bit(const ev_device *device) {

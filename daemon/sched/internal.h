@@ -13,11 +13,15 @@
 #define EVOLVD_SCHED_INTERNAL_H
 
 #include "evolvd/sched.h"
+#include "sched/launcher.h"
 
 #include <pthread.h>
 
 /* A bit for each of the scheduler's devices. */
 typedef uint64_t ev_device_set;
+
+/* The device of the jobs that have several ranks. It is not among the `device_count` real ones. */
+enum { EV_CLUSTER = EV_MAX_DEVICES };
 
 #define EV_EVERY_DEVICE (~(ev_device_set)0)
 
@@ -27,7 +31,7 @@ static inline ev_device_set ev_device_bit(size_t index) {
 
 typedef struct ev_task {
     void *running;   /* the method's task, while it is open */
-    size_t device;   /* where it was opened */
+    size_t device;   /* or the rank, where it was opened */
     ev_buffer state; /* its result once it is done; before, a state on its way to or from disk */
     double fraction;
     size_t followers; /* the tasks after it in its batch */
@@ -77,6 +81,7 @@ typedef enum ev_fate {
 } ev_fate;
 
 typedef struct ev_job ev_job;
+typedef struct ev_rank_group ev_rank_group;
 
 /* The two ends of a kind of job; between them, its method is stepped. */
 typedef struct ev_job_kind {
@@ -111,13 +116,15 @@ struct ev_job {
     const ev_job_kind *kind;
     int64_t priority;
     double time_limit; /* infinite if there is none */
-    bool cpu_only;
+    bool cpu_only;     /* in this process */
+    size_t rank_count;
 
     /* Changed only by a worker that has the job alone, and not read under the lock alone. */
     json_t *request; /* only while the job is open, so that a long queue takes little memory */
     const ev_method *method;
     void *fit;
     void *context;
+    ev_rank_group *ranks; /* NULL unless it has several */
     json_t *warnings;
     double fit_started;
     bool resumed;
@@ -128,7 +135,8 @@ struct ev_job {
     ev_history history;
     bool checkpoint_unusable; /* until the next one is written */
     bool fit_saved;
-    bool changed; /* since the last checkpoint */
+    size_t rank_losses; /* since any task's work was kept */
+    bool changed;       /* since the last checkpoint */
     double saved_at;
 
     /* Under the lock. */
@@ -190,10 +198,11 @@ struct ev_sched {
     void *listener_context;
     ev_worker *workers;
     size_t worker_count;
+    size_t most_ranks;
     ev_error no_gpu; /* why no GPU is in use; EV_OK if one is */
 
     pthread_mutex_t lock;
-    ev_device_state devices[EV_MAX_DEVICES];
+    ev_device_state devices[EV_CLUSTER + 1];
     size_t device_count;
     ev_waiting queued;
     ev_job *open;
@@ -211,18 +220,34 @@ bool ev_devices_open(ev_sched *sched, ev_error *error);
 void ev_devices_close(ev_sched *sched);
 bool ev_devices_select(const ev_sched *sched, const char *wanted, ev_device_set *set,
                        ev_error *error);
-/* Whether a stage that keeps `bytes` on a device fits there beside `reserved`. */
-bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes);
 uint64_t ev_hardware_bit(const ev_device *device);
 json_t *ev_hardware_names(uint64_t hardware);
 
+/* cluster.c */
+
+/* Checks the settings, and adds the cluster's worker. */
+bool ev_cluster_open(ev_sched *sched, ev_error *error);
+bool ev_cluster_admits(const ev_sched *sched, size_t ranks, const char *device, ev_error *error);
+/* What to ask of the ranks, for a request's `device`. */
+const char *ev_cluster_device(const ev_sched *sched, const char *wanted);
+ev_launcher *ev_cluster_launch(const ev_sched *sched, const ev_job *job, ev_interrupt interrupt,
+                               ev_error *error);
+
 /* choose.c, under the lock */
+
+/* Without a time limit, a job finishes its open tasks before it opens more, so it has no more open
+ * than there are workers. With one, up to this many take turns, so that the time is spread over
+ * them and is not all spent on the first few. */
+enum { EV_TASKS_TAKING_TURNS = 64 };
+
+bool ev_spreads_its_time(const ev_job *job);
 
 typedef enum ev_action_kind {
     EV_ACTION_NONE,
     EV_ACTION_OPEN,
     EV_ACTION_TRY, /* open in the express lane */
     EV_ACTION_STEP,
+    EV_ACTION_TURN, /* of its ranks */
     EV_ACTION_SAVE,
     EV_ACTION_ADVANCE,
     EV_ACTION_CLOSE,
@@ -318,7 +343,12 @@ bool ev_round_begin(ev_job *job, ev_error *error);
 void ev_round_clear(ev_job *job);
 void ev_round_skip_done(ev_round *round);
 bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error);
+/* Under the lock. The first takes over `state`. */
+void ev_round_keep_state(ev_job *job, ev_task *task, ev_buffer state);
+void ev_round_note_step(ev_round *round, ev_task *task, double fraction, bool done);
 double ev_fit_seconds(const ev_job *job);
+/* Before the current stage must hurry. */
+double ev_seconds_allowed(const ev_job *job);
 /* Under the lock. Progress never falls, even when a fit starts again. */
 void ev_progress_update(ev_sched *sched, ev_job *job);
 /* Makes it an event. */

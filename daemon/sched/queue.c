@@ -10,6 +10,11 @@ static bool choose_devices(const ev_sched *sched, ev_job *job, const json_t *req
                            ev_error *error) {
     const char *wanted = ev_member_text(request, "device");
     wanted = wanted ? wanted : "auto";
+    if (job->rank_count > 1) {
+        job->cpu_only = true;
+        job->devices = ev_device_bit(EV_CLUSTER);
+        return ev_cluster_admits(sched, job->rank_count, wanted, error);
+    }
     job->cpu_only = strcmp(wanted, "cpu") == 0 || sched->no_gpu.code;
     /* A prediction that leaves the choice to us starts on the CPU, until its size is known. */
     bool undecided = job->kind == &ev_prediction_job && !ev_is_gpu_name(wanted);
@@ -27,6 +32,7 @@ static ev_job *new_job(const ev_sched *sched, const json_t *request, ev_error *e
     const json_t *limit = json_object_get(request, "time_limit");
     job->kind = kind && strcmp(kind, "predict") == 0 ? &ev_prediction_job : &ev_training_job;
     job->priority = json_integer_value(json_object_get(request, "priority"));
+    job->rank_count = (size_t)json_integer_value(json_object_get(request, "ranks"));
     job->time_limit = json_is_number(limit) ? json_number_value(limit) : INFINITY;
     job->eta_seconds = NAN;
     if (!choose_devices(sched, job, request, error)) {
@@ -44,8 +50,8 @@ void ev_unlink_job(ev_job **list, const ev_job *job) {
 }
 
 void ev_wake_workers(ev_sched *sched, ev_device_set devices) {
-    for (size_t i = 0; i < sched->device_count; i++) {
-        if (devices & ev_device_bit(i)) {
+    for (size_t i = 0; i <= EV_CLUSTER; i++) {
+        if ((devices & ev_device_bit(i)) && sched->devices[i].idle_workers > 0) {
             pthread_cond_broadcast(&sched->devices[i].work_arrived);
         }
     }
@@ -247,7 +253,9 @@ ev_sched *ev_sched_open(const ev_sched_settings *settings, ev_store *store, ev_m
     sched->store = store;
     sched->models = models;
     pthread_mutex_init(&sched->lock, NULL);
-    if (!ev_devices_open(sched, error) || !recover_queue(sched, error)) {
+    pthread_cond_init(&sched->devices[EV_CLUSTER].work_arrived, NULL);
+    if (!ev_devices_open(sched, error) || !ev_cluster_open(sched, error) ||
+        !recover_queue(sched, error)) {
         ev_sched_close(sched);
         return NULL;
     }
@@ -286,6 +294,7 @@ void ev_sched_close(ev_sched *sched) {
         free(job);
     }
     ev_devices_close(sched);
+    pthread_cond_destroy(&sched->devices[EV_CLUSTER].work_arrived);
     pthread_mutex_destroy(&sched->lock);
     free(sched);
 }

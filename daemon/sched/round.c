@@ -1,6 +1,6 @@
 /* The tasks of a job's current stage, and the progress that they add up to. */
 #include "evolvd/parallel.h"
-#include "sched/internal.h"
+#include "sched/ranks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -40,6 +40,9 @@ bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error) {
         results[i] = ev_buffer_bytes(&job->round.tasks[i].state);
     }
     bool ok = results && job->method->absorb(job->fit, results, hurry, error);
+    if (ok && job->ranks) {
+        ev_ranks_absorb(job, results, hurry);
+    }
     free(results);
     ev_round_clear(job);
     job->history.earlier_tasks += count;
@@ -47,6 +50,25 @@ bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error) {
     job->fit_saved = false;
     job->changed = true;
     return ok && ev_round_begin(job, error);
+}
+
+void ev_round_keep_state(ev_job *job, ev_task *task, ev_buffer state) {
+    ev_buffer_free(&task->state);
+    task->state = state;
+    task->unsaved = job->changed = true;
+}
+
+void ev_round_note_step(ev_round *round, ev_task *task, double fraction, bool done) {
+    fraction = done ? 1 : fmin(fmax(fraction, task->fraction), 1);
+    round->fraction_sum += fraction - task->fraction;
+    round->done_count += done;
+    task->fraction = fraction;
+    task->done = done;
+}
+
+double ev_seconds_allowed(const ev_job *job) {
+    double share = job->method->time_share ? job->method->time_share(job->fit) : 1;
+    return job->time_limit * share - ev_fit_seconds(job);
 }
 
 double ev_fit_seconds(const ev_job *job) {

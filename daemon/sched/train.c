@@ -1,7 +1,7 @@
 /* A job that trains: from its stored tables to a stored model. */
 #include "evolvd/parallel.h"
 #include "evolvd/training.h"
-#include "sched/internal.h"
+#include "sched/ranks.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -61,10 +61,12 @@ static bool prepare(ev_sched *sched, ev_job *job, training_job *training, ev_err
         training->origin =
             ev_json_checked(json_pack("{ss sO}", "job", job->id.text, "sha256", digest), error);
     }
-    if (training->origin) {
+    bool on_ranks = job->rank_count > 1;
+    if (training->origin && (!on_ranks || ev_ranks_start(sched, job, &tables, error))) {
         training->prepared = ev_prepare(job->request, &tables.sources, job->warnings, error);
     }
-    bool ok = training->prepared && repeat_warnings(job, tables.stored[0].record, error);
+    bool ok = training->prepared && repeat_warnings(job, tables.stored[0].record, error) &&
+              (!on_ranks || ev_ranks_await_loading(job, error));
     ev_request_tables_close(&tables);
     return ok;
 }
@@ -72,11 +74,7 @@ static bool prepare(ev_sched *sched, ev_job *job, training_job *training, ev_err
 static void post_curve_point(void *context, const ev_curve_point *point) {
     const ev_job *job = context;
     const training_job *training = job->context;
-    ev_store_post_curve_point(
-        training->store, job->id.text,
-        json_pack("{ss ss ss? sI so so}", "metric", point->metric, "axis", point->axis, "series",
-                  point->series, "step", (json_int_t)point->step, "train",
-                  ev_json_number(point->train), "validation", ev_json_number(point->validation)));
+    ev_store_post_curve_point(training->store, job->id.text, ev_curve_point_to_json(point));
 }
 
 static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
@@ -136,6 +134,9 @@ static bool conclude_training(ev_sched *sched, ev_job *job, ev_error *error) {
     ev_published published = {0};
     ev_new_model model = {0};
 
+    if (job->ranks) {
+        ev_ranks_dismiss(job);
+    }
     bool ok = job->method->finish(job->fit, &fitted, error) &&
               (!fitted.warnings || json_array_extend(job->warnings, fitted.warnings) == 0 ||
                EV_OUT_OF_MEMORY(error));
@@ -158,6 +159,7 @@ static bool conclude_training(ev_sched *sched, ev_job *job, ev_error *error) {
 static void close_training(ev_sched *sched, ev_job *job) {
     (void)sched;
     training_job *training = job->context;
+    ev_ranks_close(job);
     if (job->fit) {
         job->method->fit_close(job->fit);
     }

@@ -1,7 +1,7 @@
 /* What a worker does. Every action begins and ends under the lock, and releases it in between. */
 #include "evolvd/log.h"
 #include "evolvd/parallel.h"
-#include "sched/internal.h"
+#include "sched/ranks.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -16,8 +16,10 @@ static bool goes_on(ev_fate fate) {
     return fate == EV_FATE_CONTINUE || fate == EV_FATE_YIELD || fate == EV_FATE_CLEARED;
 }
 
-static void give_up(ev_job *job, const ev_error *error) {
-    if (goes_on(job->fate)) {
+static void give_up(const ev_sched *sched, ev_job *job, ev_error *error) {
+    if (goes_on(job->fate) && job->ranks && ev_ranks_may_retry(sched, job, error)) {
+        job->fate = EV_FATE_YIELD;
+    } else if (goes_on(job->fate)) {
         bool blame_checkpoint = error->code == EV_ERR_DAMAGED && job->resumed;
         job->fate = blame_checkpoint ? EV_FATE_RESTART : EV_FATE_FAILED;
         job->error = *error;
@@ -53,11 +55,11 @@ static bool moves_to_cpu(const ev_sched *sched, ev_job *job) {
 /* Ends a worker's time alone with a job that has a new stage, unless `ok` is false. */
 static void share_stage(ev_sched *sched, ev_job *job, bool ok, ev_error *error) {
     job->alone = false;
-    if (ok && (stage_fits(sched, job, error) ||
+    if (ok && (job->ranks || stage_fits(sched, job, error) ||
                (moves_to_cpu(sched, job) && stage_fits(sched, job, error)))) {
         ev_progress_update(sched, job);
     } else {
-        give_up(job, error);
+        give_up(sched, job, error);
     }
     if (job->round.plan.task_count > 1) {
         ev_wake_workers(sched, job->devices);
@@ -108,18 +110,12 @@ static void open_job(ev_sched *sched, ev_job *job) {
     share_stage(sched, job, ok, &error);
 }
 
-/* Before the current stage must hurry. */
-static double seconds_allowed(const ev_job *job) {
-    double share = job->method->time_share ? job->method->time_share(job->fit) : 1;
-    return job->time_limit * share - ev_fit_seconds(job);
-}
-
 static void advance_job(ev_sched *sched, ev_job *job) {
     ev_error error;
     bool last = job->round.plan.task_count == 0;
     pthread_mutex_unlock(&sched->lock);
     bool ok = last ? job->kind->conclude(sched, job, &error)
-                   : ev_round_absorb(job, seconds_allowed(job) <= 0, &error);
+                   : ev_round_absorb(job, ev_seconds_allowed(job) <= 0, &error);
     pthread_mutex_lock(&sched->lock);
     if (ok && last) {
         job->fate = EV_FATE_ENDED;
@@ -192,15 +188,9 @@ static void make_idle(ev_round *round, ev_task *task) {
 static void record_step(ev_sched *sched, ev_job *job, ev_task *task, const ev_step *step,
                         ev_buffer state) {
     ev_round *round = &job->round;
-    double fraction = step->done ? 1 : fmin(fmax(step->fraction, task->fraction), 1);
-    round->fraction_sum += fraction - task->fraction;
-    task->fraction = fraction;
-    ev_buffer_free(&task->state);
-    task->state = state;
-    task->done = step->done;
-    task->unsaved = job->changed = true;
+    ev_round_keep_state(job, task, state);
+    ev_round_note_step(round, task, step->fraction, step->done);
     if (step->done) {
-        round->done_count++;
         round->open_count--;
         task = ev_batch_pass_on(sched, job, task);
     } else if (ev_leave_to_gpus(sched, job, task)) {
@@ -216,7 +206,7 @@ static void record_step(ev_sched *sched, ev_job *job, ev_task *task, const ev_st
 static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     ev_error error;
     ev_buffer state = {0};
-    double seconds_left = seconds_allowed(job);
+    double seconds_left = ev_seconds_allowed(job);
     ev_device_set devices = ev_devices_of_task(job, worker->device);
     ev_stream streams[EV_MAX_DEVICES];
     ev_team team;
@@ -243,7 +233,14 @@ static void step_task(ev_worker *worker, ev_job *job, ev_task *task) {
     if (lost) {
         ev_device_lost(worker->sched, job, worker->device, &error);
     } else {
-        give_up(job, &error);
+        give_up(worker->sched, job, &error);
+    }
+}
+
+static void take_turn(ev_sched *sched, ev_job *job) {
+    ev_error error;
+    if (!ev_ranks_take_turn(sched, job, &error)) {
+        give_up(sched, job, &error);
     }
 }
 
@@ -331,7 +328,8 @@ static void claim(ev_sched *sched, ev_action action, size_t device) {
     ev_job *job = action.job;
     job->busy++;
     job->saving |= action.kind == EV_ACTION_SAVE;
-    job->alone = action.kind != EV_ACTION_STEP && action.kind != EV_ACTION_SAVE;
+    job->alone = action.kind != EV_ACTION_STEP && action.kind != EV_ACTION_TURN &&
+                 action.kind != EV_ACTION_SAVE;
     if (action.kind == EV_ACTION_OPEN || action.kind == EV_ACTION_TRY) {
         move_to_open(sched, job, action.kind == EV_ACTION_TRY);
     } else if (action.kind == EV_ACTION_STEP) {
@@ -359,6 +357,9 @@ static void perform(ev_worker *worker, ev_action action) {
         break;
     case EV_ACTION_STEP:
         step_task(worker, job, action.task);
+        break;
+    case EV_ACTION_TURN:
+        take_turn(sched, job);
         break;
     case EV_ACTION_SAVE:
         ev_checkpoint_save(sched, job);

@@ -29,6 +29,19 @@ typedef struct ev_stream {
     struct ev_cuda_stream *cuda; /* the CUDA stream and its scratch memory; NULL on the CPU */
 } ev_stream;
 
+/* Whether a stage that keeps `bytes` on a device fits there beside `reserved`. */
+static inline bool ev_device_has_room(const ev_device *device, uint64_t reserved, uint64_t bytes) {
+    /* The rest is for the streams' scratch memory and the driver. */
+    uint64_t capacity = device->memory_bytes / 10 * 9;
+    return bytes == 0 || (bytes <= capacity && reserved <= capacity - bytes);
+}
+
+/* Breeding runs on the host, so one stream cannot keep a GPU busy. */
+static inline size_t ev_streams_to_fill(const ev_device *device, size_t cores) {
+    const size_t most_on_a_gpu = 16;
+    return device->kind == EV_DEVICE_CUDA && cores > most_on_a_gpu ? most_on_a_gpu : cores;
+}
+
 void ev_cpu_describe(ev_device *device);
 
 /* False in a build made without nvcc. */

@@ -55,6 +55,8 @@ void ev_json_write_members(const json_t *object, ev_buffer *out);
 
 /* {code, message}, with field, row, column and hint where they are set. */
 json_t *ev_error_to_json(const ev_error *error);
+/* The reverse. Anything else becomes EV_ERR_INTERNAL. */
+void ev_error_from_json(const json_t *described, ev_error *error);
 
 /* Appends {code, message}, and `column` unless NULL, to `warnings`, which may be NULL. */
 bool ev_warn(json_t *warnings, ev_error *error, const char *code, const char *column,

@@ -101,6 +101,11 @@ typedef struct ev_stage {
     bool same_on_any_device; /* in the last stage: the kinds of device had no bearing on the fit */
 } ev_stage;
 
+/* What a GPU needs while it has this many of a batched stage's tasks open. */
+static inline uint64_t ev_batched_bytes(const ev_stage *stage, size_t tasks) {
+    return stage->device_bytes + stage->batching.shared_bytes + tasks * stage->batching.task_bytes;
+}
+
 typedef struct ev_step {
     ev_stream *stream;      /* a task's steps may come on different streams, of one device */
     const ev_team *team;    /* `stream` alone, unless the stage is sharded; NULL means that too */

@@ -3,8 +3,7 @@
 #ifndef EVOLVD_LEARNING_CURVE_H
 #define EVOLVD_LEARNING_CURVE_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "evolvd/json.h"
 
 /* Points with the same metric, axis and series form one curve. */
 typedef struct ev_curve_point {
@@ -14,6 +13,13 @@ typedef struct ev_curve_point {
     uint64_t step;
     double train, validation; /* NaN if unknown */
 } ev_curve_point;
+
+/* The data of its event; NULL if memory is short. */
+static inline json_t *ev_curve_point_to_json(const ev_curve_point *point) {
+    return json_pack("{ss ss ss? sI so so}", "metric", point->metric, "axis", point->axis, "series",
+                     point->series, "step", (json_int_t)point->step, "train",
+                     ev_json_number(point->train), "validation", ev_json_number(point->validation));
+}
 
 typedef struct ev_curve_watcher {
     void (*report)(void *context, const ev_curve_point *point); /* NULL if nobody watches */

@@ -84,6 +84,9 @@ bool ev_bytes_take(ev_bytes *source, void *out, size_t size, ev_error *error);
 /* The same into a new array, which is not allocated until `count` is known to be possible. */
 void *ev_bytes_take_array(ev_bytes *source, size_t count, size_t item_size, ev_error *error);
 
+/* Appends what ev_bytes_take_part reads. */
+void ev_buffer_put_part(ev_buffer *buffer, ev_bytes part);
+
 /* Steps past a 64-bit size and that many bytes, which `part` borrows. */
 bool ev_bytes_take_part(ev_bytes *source, ev_bytes *part, ev_error *error);
 

@@ -10,7 +10,16 @@
 
 typedef struct ev_sched ev_sched;
 
+/* See docs/clusters.md. Each may be NULL or 0. */
+typedef struct ev_mpi_settings {
+    const char *hosts;
+    const char *launcher;
+    const char *worker;
+    size_t max_ranks;
+} ev_mpi_settings;
+
 typedef struct ev_sched_settings {
+    ev_mpi_settings mpi;
     const char *devices;     /* "auto", or a list such as "cuda:0,cpu" */
     size_t workers;          /* on each device; 0 chooses by the number of cores */
     size_t max_running_jobs; /* on each device */

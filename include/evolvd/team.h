@@ -4,6 +4,8 @@
 
 #include "evolvd/device.h"
 
+enum { EV_MAX_RANKS = 4096 };
+
 /* Both take eight bytes. Integers add up to the same however the rows are shared. */
 typedef enum ev_summand { EV_SUM_DOUBLES, EV_SUM_INTEGERS } ev_summand;
 

@@ -87,7 +87,7 @@ def assert_described(schema, parameters):
     assert set(schema["properties"]) - {"rows"} == {item["name"] for item in parameters}
     for item in parameters:
         member = schema["properties"][item["name"]]
-        if item["name"] in ("kind", "ranks"):  # the table allows more than the request does
+        if item["name"] == "kind":  # the table allows more than the request does
             continue
         if item["default"] not in (None, [], {}):
             assert member["default"] == item["default"], item

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import BINARY, ROOT, Daemon
+from ranks import needs_mpi, request_for
 from tables import QUICK, accuracy, bands, to_csv
 
 
@@ -58,6 +59,14 @@ def test_it_trains_a_model(prefix, tmp_path, monkeypatch):
     assert accuracy(reply["predictions"], rows) > 0.9
 
 
+@needs_mpi
+def test_it_finds_its_worker_and_trains_on_two_ranks(prefix, tmp_path, monkeypatch):
+    monkeypatch.setattr(Daemon, "binary", prefix / "bin/evolvd")
+    with Daemon(tmp_path) as daemon:
+        job = daemon.train(**request_for(daemon, "forest", ranks=2))
+    assert job["result"]["metrics"]["validation"]["accuracy"] > 0.6
+
+
 def test_it_has_the_docs_and_the_notices(prefix):
     assert set(os.listdir(prefix / "share/doc/evolvd/docs")) == set(os.listdir(ROOT / "docs"))
     notices = (prefix / "share/evolvd/NOTICES").read_text()
@@ -86,6 +95,7 @@ def test_systemd_accepts_the_unit(installed):
 def test_the_deb_names_its_libraries_and_matches_its_sums(dist, deb):
     control = (deb / "../DEBIAN/control").read_text()
     assert re.search(r"^Depends: .*libmicrohttpd.*libopenblas", control, re.M)
+    assert not re.search(r"^Depends: .*mpi", control, re.M)
     output_of("md5sum", "--check", "DEBIAN/md5sums", cwd=deb.parent)
     assert output_of("sha256sum", "--check", "SHA256SUMS", cwd=dist).count(": OK") == 2
 

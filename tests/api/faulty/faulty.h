@@ -1,4 +1,5 @@
-/* faulty_evolvd is evolvd with faults on demand; none of this is in the real program.
+/* faulty_evolvd and faulty_evolvd-worker have faults on demand; none of this is in the real
+ * programs.
  *
  * EVOLVD_FAULTS names a folder, whose files are orders:
  *

@@ -46,7 +46,7 @@ TEST(bad_fields_name_their_cause) {
         {"{'model': 'm'}", EV_ERR_UNKNOWN_FIELD, "model", "predict"},
         {WITH("'population': 5"), EV_ERR_UNKNOWN_FIELD, "population", "inside \"params\""},
         {WITH("'learner': 'toys'"), EV_ERR_INVALID, "learner", "\"toy\"?"},
-        {WITH("'ranks': 2"), EV_ERR_INVALID, "ranks", "must be 1"},
+        {WITH("'ranks': 0"), EV_ERR_INVALID, "ranks", "from 1 to 4096"},
         {WITH("'device': 'cuda:x'"), EV_ERR_INVALID, "device", "cuda:N"},
         {WITH("'validation': 1"), EV_ERR_INVALID, "validation", "under 1"},
         {WITH("'seed': -1"), EV_ERR_INVALID, "seed", "at least 0"},
