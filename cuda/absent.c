@@ -56,6 +56,10 @@ const ev_gp_kernels *ev_cuda_gp_kernels(void) {
     return NULL;
 }
 
+const ev_coding_kernels *ev_cuda_layered_coding_kernels(void) {
+    return NULL;
+}
+
 bool ev_forest_advance_on_gpu(const void *model, ev_gpu_prediction *prediction, ev_error *error) {
     (void)model, (void)prediction;
     explain(error);

@@ -20,6 +20,7 @@ const ev_gp_kernels *ev_cuda_gp_kernels(void);
 const ev_grid_kernels *ev_cuda_grid_kernels(void);
 const ev_coding_kernels *ev_cuda_linear_coding_kernels(void);
 const ev_mixture_kernels *ev_cuda_mixture_kernels(void);
+const ev_coding_kernels *ev_cuda_layered_coding_kernels(void);
 
 #ifdef __cplusplus
 }

@@ -2,6 +2,7 @@
 #include "backend.h"
 #include "cpu/gp.h"
 #include "cpu/grid.h"
+#include "cpu/layered_coding.h"
 #include "cpu/linear_coding.h"
 #include "cpu/mixture.h"
 
@@ -38,6 +39,15 @@ bool ev_stream_is_lost(const ev_stream *stream) {
 
 const ev_gp_kernels *ev_gp_kernels_for(const ev_device *device) {
     return device->kind == EV_DEVICE_CPU ? &ev_cpu_gp_kernels : ev_cuda_gp_kernels();
+}
+
+const ev_coding_kernels *ev_coding_kernels_for(const ev_device *device,
+                                               ev_coding_superposition superposition) {
+    if (superposition == EV_CODING_LINEAR) {
+        return ev_linear_coding_kernels_for(device);
+    }
+    return device->kind == EV_DEVICE_CPU ? &ev_cpu_layered_coding_kernels
+                                         : ev_cuda_layered_coding_kernels();
 }
 
 const ev_grid_kernels *ev_grid_kernels_for(const ev_device *device) {

@@ -140,9 +140,13 @@ bool ev_shards_sum(ev_shards *shards, const ev_step *step, ev_summand summand, v
     return ok && (!team->sum || team->sum(summand, values, count, error));
 }
 
+bool ev_step_merge(const ev_step *step, void *words, size_t count, ev_error *error) {
+    return !step->team || !step->team->sum || step->team->sum(EV_SUM_INTEGERS, words, count, error);
+}
+
 bool ev_step_is_over(const ev_step *step, double began, bool *over, ev_error *error) {
     uint64_t late = ev_clock_seconds() - began >= step->seconds;
-    bool ok = !step->team || !step->team->sum || step->team->sum(EV_SUM_INTEGERS, &late, 1, error);
+    bool ok = ev_step_merge(step, &late, 1, error);
     *over = late > 0;
     return ok;
 }

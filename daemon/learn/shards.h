@@ -27,6 +27,14 @@ typedef bool ev_shard_body(void *context, const ev_shard *shard, void *partial, 
 bool ev_shards_sum(ev_shards *shards, const ev_step *step, ev_summand summand, void *values,
                    size_t count, ev_shard_body *body, void *context, ev_error *error);
 
+static inline size_t ev_step_ranks(const ev_step *step) {
+    return step->team ? step->team->ranks : 1;
+}
+
+/* Adds up `count` integers of eight bytes over the processes. If each leaves zeros outside its own
+ * part, all then have the whole, whatever the bytes stand for. */
+bool ev_step_merge(const ev_step *step, void *words, size_t count, ev_error *error);
+
 /* Whether the step, which began at `began`, has had its time. The whole team gets one answer. */
 bool ev_step_is_over(const ev_step *step, double began, bool *over, ev_error *error);
 

@@ -54,3 +54,16 @@ ev_keyed_row *ev_sort_by_key(ev_keyed_row *rows, ev_keyed_row *spare, size_t cou
     }
     return rows;
 }
+
+size_t ev_count_below(const size_t *values, size_t count, size_t bound) {
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = low + (count - low) / 2;
+        if (values[middle] < bound) {
+            low = middle + 1;
+        } else {
+            count = middle;
+        }
+    }
+    return low;
+}

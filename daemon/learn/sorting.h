@@ -21,4 +21,7 @@ double ev_number_of_key(uint64_t key);
  * result. */
 ev_keyed_row *ev_sort_by_key(ev_keyed_row *rows, ev_keyed_row *spare, size_t count);
 
+/* How many of the ascending `values` are less than `bound`. */
+size_t ev_count_below(const size_t *values, size_t count, size_t bound);
+
 #endif

@@ -16,9 +16,10 @@ extern "C" {
 enum {
     EV_CODING_MAX_CAUSES = 8192,
     EV_CODING_MAX_CANDIDATES = 32,
-    EV_CODING_MAX_ACTIVE = 16,     /* causes in one state of truncation or evolution */
-    EV_CODING_MAX_SUBSETS = 65536, /* of a row's candidates, in truncation */
-    EV_CODING_MAX_KEPT = 64,       /* states that a row keeps, in evolution */
+    EV_CODING_MAX_ACTIVE = 16,      /* causes in one state of truncation or evolution */
+    EV_CODING_MAX_SUBSETS = 65536,  /* of a row's candidates, in truncation */
+    EV_CODING_MAX_LAYERINGS = 4096, /* the same where causes hide each other; see below */
+    EV_CODING_MAX_KEPT = 64,        /* states that a row keeps, in evolution */
 };
 
 typedef enum ev_coding_prior {
@@ -32,6 +33,7 @@ typedef enum ev_coding_superposition {
     EV_CODING_LINEAR,
     EV_CODING_MAXIMUM,
     EV_CODING_OCCLUSION,
+    EV_CODING_SIGNED_MAXIMUM,
 } ev_coding_superposition;
 
 /* In linear models, every prior can be sampled. The other two need Bernoulli or spike-and-slab. */
@@ -96,9 +98,10 @@ typedef struct ev_coding_pass {
     /* [row]: ln of the sum of p(s, y) over the row's states, at temperature 1, so that the free
      * energy is their weighted sum. Sampling gives the mean of ln p(x, y) over its samples. */
     double *evidence;
-    float *codes;    /* [row * causes + cause]: <x> */
-    float *activity; /* likewise: <s> */
-    double *sums;    /* overwritten; see ev_coding_sums */
+    float *codes;          /* [row * causes + cause]: <x> */
+    float *activity;       /* likewise: <s> */
+    float *reconstruction; /* [row * dimensions + dimension]: <f>, if it is not linear */
+    double *sums;          /* overwritten; see ev_coding_sums */
 } ev_coding_pass;
 
 /* Where the weighted sums over rows lie in one array, which adds up across shards. */
@@ -146,6 +149,13 @@ typedef struct ev_coding_kernels {
 
 /* For the linear superposition. The others have tables of their own. */
 const ev_coding_kernels *ev_linear_coding_kernels_for(const ev_device *device);
+
+/* Those that are not linear take only Bernoulli causes and truncation. */
+const ev_coding_kernels *ev_coding_kernels_for(const ev_device *device,
+                                               ev_coding_superposition superposition);
+
+/* The subsets of a row's candidates, each counted once for every depth order in occlusion. */
+size_t ev_coding_layerings(const ev_coding_parameters *parameters);
 
 /* How many subsets of 1 to `most_active` of the candidates there are. */
 size_t ev_coding_subsets(size_t candidates, size_t most_active);

@@ -18,6 +18,10 @@ add_executable(bench_predict predict.c timing.c)
 target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
 target_include_directories(bench_predict PRIVATE ../unit/learn)
 
+add_executable(bench_coding_fit coding_fit.c)
+target_link_libraries(bench_coding_fit PRIVATE ev_learn_fixtures)
+target_include_directories(bench_coding_fit PRIVATE ../unit/learn)
+
 add_executable(bench_walk walk.c timing.c)
 target_link_libraries(bench_walk PRIVATE ev_learn)
 

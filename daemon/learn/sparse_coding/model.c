@@ -4,7 +4,8 @@
 
 const char *const ev_coding_prior_names[] = {"bernoulli", "spike_and_slab", "laplace", "cauchy",
                                              NULL};
-const char *const ev_coding_superposition_names[] = {"linear", "maximum", "occlusion", NULL};
+const char *const ev_coding_superposition_names[] = {"linear", "maximum", "occlusion",
+                                                     "signed_maximum", NULL};
 const char *const ev_coding_inference_names[] = {"truncation", "sampling", "evolution", NULL};
 
 /* Its square, and sums of many of those, are finite. */

@@ -46,7 +46,7 @@ bool ev_dictionary_open_kernels(ev_dictionary_model *model, ev_error *error) {
     scaled.seed = scaled.iteration = 0;
     scaled.generations = ev_max_size(scaled.generations, LEAST_GENERATIONS);
     ev_cpu_describe(&model->cpu);
-    model->kernels = ev_linear_coding_kernels_for(&model->cpu);
+    model->kernels = ev_coding_kernels_for(&model->cpu, scaled.superposition);
     model->opened = model->kernels->model_open(&(ev_stream){&model->cpu, NULL}, &scaled, error);
     free(dictionary);
     if (!model->opened && error->code == EV_ERR_INVALID) {
@@ -89,6 +89,7 @@ typedef struct batch {
     uint64_t keys[BATCH_ROWS];
     double evidence[BATCH_ROWS];
     float *cells, *codes, *activity;
+    float *superposed; /* the reconstruction, where it is not linear */
     ev_coding_state *states;
     double *wide_codes, *reconstruction;
 } batch;
@@ -100,17 +101,19 @@ static bool batch_open(const ev_coding_parameters *fitted, batch *rows, ev_error
     rows->cells = EV_NEW(float, cells, error);
     rows->codes = EV_NEW(float, codes, error);
     rows->activity = EV_NEW(float, codes, error);
+    rows->superposed = EV_NEW(float, cells, error);
     rows->states = EV_NEW(ev_coding_state, states, error);
     rows->wide_codes = EV_NEW(double, codes, error);
     rows->reconstruction = EV_NEW(double, cells, error);
     return rows->cells && rows->codes && rows->activity && rows->states && rows->wide_codes &&
-           rows->reconstruction;
+           rows->reconstruction && rows->superposed;
 }
 
 static void batch_close(batch *rows) {
     free(rows->cells);
     free(rows->codes);
     free(rows->activity);
+    free(rows->superposed);
     free(rows->states);
     free(rows->wide_codes);
     free(rows->reconstruction);
@@ -140,10 +143,12 @@ static bool infer(const ev_dictionary_model *model, batch *rows, ev_error *error
     const ev_coding_parameters *fitted = &model->parts.parameters;
     ev_stream stream = {&model->cpu, NULL};
     ev_coding_matrix matrix = {fitted->dimensions, BATCH_ROWS, rows->cells, rows->keys};
+    bool linear = fitted->superposition == EV_CODING_LINEAR;
     ev_coding_pass pass = {.range = {.count = BATCH_ROWS},
                            .states = rows->states,
                            .evidence = rows->evidence,
                            .codes = rows->codes,
+                           .reconstruction = linear ? NULL : rows->superposed,
                            .activity = gives_activations(model) ? rows->activity : NULL};
     ev_coding_rows *opened = model->kernels->rows_open(&stream, &matrix, error);
     bool ok = opened && model->kernels->expect(&stream, model->opened, opened, &pass, error);
@@ -151,11 +156,13 @@ static bool infer(const ev_dictionary_model *model, batch *rows, ev_error *error
     for (size_t i = 0; ok && i < BATCH_ROWS * fitted->causes; i++) {
         rows->wide_codes[i] = isfinite(rows->codes[i]) ? rows->codes[i] : 0;
     }
-    return ok &&
-           ev_multiply_doubles((ev_product){.rows = BATCH_ROWS,
-                                            .columns = fitted->dimensions,
-                                            .depth = fitted->causes},
-                               rows->wide_codes, fitted->dictionary, rows->reconstruction, error);
+    for (size_t i = 0; ok && !linear && i < BATCH_ROWS * fitted->dimensions; i++) {
+        rows->reconstruction[i] =
+            isfinite(rows->superposed[i]) ? rows->superposed[i] * model->unit : 0;
+    }
+    ev_product shape = {.rows = BATCH_ROWS, .columns = fitted->dimensions, .depth = fitted->causes};
+    return ok && (!linear || ev_multiply_doubles(shape, rows->wide_codes, fitted->dictionary,
+                                                 rows->reconstruction, error));
 }
 
 static void write_row(const request *all, const batch *rows, size_t row, double *out) {

@@ -1,0 +1,122 @@
+/* A pass is cut into parts by its size alone, and the parts' sums are added in order. */
+#include "cpu/layered_coding.h"
+
+#include "evolvd/memory.h"
+#include "evolvd/parallel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_PARTS = 32,
+    LEAST_PART_ROWS = 128,
+    MOST_PART_BYTES = 256 << 20, /* for the sums of all parts together */
+    ALIGNMENT = EV_MAX_LANES * sizeof(float),
+};
+
+typedef struct borrowed_rows {
+    const float *values;
+    ev_coding_lengths lengths;
+} borrowed_rows;
+
+static void rows_close(ev_coding_rows *opened) {
+    if (opened) {
+        ev_coding_lengths_free(&((borrowed_rows *)opened)->lengths);
+        free(opened);
+    }
+}
+
+static ev_coding_rows *rows_open(ev_stream *stream, const ev_coding_matrix *matrix,
+                                 ev_error *error) {
+    (void)stream;
+    borrowed_rows *rows = EV_NEW(borrowed_rows, 1, error);
+    if (!rows || !ev_coding_lengths_make(matrix, &rows->lengths, error)) {
+        rows_close((ev_coding_rows *)rows);
+        return NULL;
+    }
+    rows->values = matrix->values;
+    return (ev_coding_rows *)rows;
+}
+
+static void model_close(ev_coding_model *opened) {
+    if (opened) {
+        ev_layered_plan_free((ev_layered_plan *)opened);
+        free(opened);
+    }
+}
+
+static ev_coding_model *model_open(ev_stream *stream, const ev_coding_parameters *parameters,
+                                   ev_error *error) {
+    (void)stream;
+    ev_layered_plan *plan = EV_NEW(ev_layered_plan, 1, error);
+    if (plan && !ev_layered_plan_make(parameters, plan, error)) {
+        model_close((ev_coding_model *)plan);
+        return NULL;
+    }
+    return (ev_coding_model *)plan;
+}
+
+typedef struct parted_pass {
+    ev_layered_part whole;
+    const ev_coding_lengths *lengths;
+    size_t part_rows;
+    double *sums; /* of each part in turn */
+} parted_pass;
+
+static bool run_part(void *context, size_t index, ev_error *error) {
+    const parted_pass *work = context;
+    const ev_coding_plan *base = &work->whole.plan->base;
+    ev_coding_pass pass = *work->whole.pass;
+    pass.range = ev_coding_part_of(pass.range, index * work->part_rows, work->part_rows);
+    pass.sums = pass.sums ? work->sums + index * base->sums.count : NULL;
+    ev_layered_part part = work->whole;
+    part.pass = &pass;
+    part.work = aligned_alloc(ALIGNMENT, ev_layered_work(part.plan) * sizeof(float));
+    if (!part.work) {
+        return EV_OUT_OF_MEMORY(error);
+    }
+    ev_coding_begin_rows(base, work->lengths, &pass, pass.range, pass.sums);
+    EV_SIMD_PICK(ev_code_layers)(&part);
+    free(part.work);
+    return true;
+}
+
+static bool run_pass(const ev_coding_model *model, const ev_coding_rows *opened,
+                     const ev_coding_pass *pass, uint16_t *chosen, ev_error *error) {
+    const ev_layered_plan *plan = (const ev_layered_plan *)model;
+    const borrowed_rows *rows = (const borrowed_rows *)opened;
+    size_t count = pass->sums ? plan->base.sums.count : 0;
+    size_t most_parts = ev_min_size(MOST_PARTS, MOST_PART_BYTES / sizeof(double) / (count + 1) + 1);
+    size_t part_rows = (pass->range.count / most_parts / LEAST_PART_ROWS + 1) * LEAST_PART_ROWS;
+    size_t parts = (pass->range.count + part_rows - 1) / part_rows;
+    parted_pass work = {{plan, rows->values, pass, NULL, NULL},
+                        &rows->lengths,
+                        part_rows,
+                        EV_NEW(double, (parts * count), error)};
+    work.whole.chosen = chosen;
+    bool ok = work.sums && ev_coding_check_pass(&plan->base, &rows->lengths, pass, chosen, error) &&
+              ev_parallel_for(parts, run_part, &work, error);
+    for (size_t at = 0; ok && at < count; at++) {
+        pass->sums[at] = 0;
+        for (size_t part = 0; part < parts; part++) {
+            pass->sums[at] += work.sums[part * count + at];
+        }
+    }
+    free(work.sums);
+    return ok;
+}
+
+static bool choose(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,
+                   ev_coding_range range, uint16_t *chosen, ev_error *error) {
+    (void)stream;
+    return run_pass(model, rows, &(ev_coding_pass){.range = range}, chosen, error);
+}
+
+static bool expect(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,
+                   const ev_coding_pass *pass, ev_error *error) {
+    (void)stream;
+    return run_pass(model, rows, pass, NULL, error);
+}
+
+const ev_coding_kernels ev_cpu_layered_coding_kernels = {rows_open,   rows_close, model_open,
+                                                         model_close, choose,     expect};
