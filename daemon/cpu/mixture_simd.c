@@ -1,6 +1,6 @@
 /* A vector's lanes are classes. A level's costs are then one load and its counts one addition, and
- * no sum over rows crosses lanes, so every width gives the same bits. Lanes past the last class
- * compute what nobody reads. */
+ * no sum over rows crosses lanes. Sums over classes take the widest vector's order, so every width
+ * gives the same bits. Lanes past the last class compute what nobody reads. */
 #include "cpu/mixture.h"
 #include "cpu/vector_math.h"
 
@@ -8,6 +8,8 @@ enum {
     TILE = EV_MIXTURE_TILE_ROWS,
     GROUP = 8,  /* rows whose costs stay in registers */
     CHAINS = 4, /* sums that run side by side, to hide an addition's latency */
+    PARTS = EV_MAX_LANES / EV_LANES,
+    FEW_LEVELS = 24,
     MOST_VECTORS = (EV_MIXTURE_MOST_CLASSES + EV_LANES - 1) / EV_LANES
 };
 
@@ -96,8 +98,9 @@ static void cost_group(const view *in, size_t first) {
     }
     for (; at < ends[EV_MIXTURE_LEVELS]; at++) {
         const ev_mixture_cell *cells = column_of(in, terms[at].column) + first;
+        const float *levels = in->coefficients + terms[at].coefficient * in->stride;
         for (size_t row = 0; row < GROUP; row++) {
-            costs[row] += coefficient(in, (size_t)terms[at].coefficient + cells[row].level);
+            costs[row] += ev_load(levels + cells[row].level * in->stride);
         }
     }
     for (; at < ends[EV_MIXTURE_BLOCK]; at++) {
@@ -108,34 +111,75 @@ static void cost_group(const view *in, size_t first) {
     }
 }
 
+EV_INLINE ev_ints lane_numbers(void) {
+    ev_ints lanes;
+    for (int lane = 0; lane < EV_LANES; lane++) {
+        lanes[lane] = lane;
+    }
+    return lanes;
+}
+
+/* Each lane's partner, `apart` lanes away. */
+EV_INLINE ev_floats partners(ev_floats values, int apart) {
+    ev_ints from = lane_numbers() ^ apart;
+#if defined(__AVX512F__)
+    return _mm512_permutexvar_ps((__m512i)from, values);
+#elif defined(__AVX2__)
+    return _mm256_permutevar8x32_ps(values, (__m256i)from);
+#else
+    return (ev_floats){values[from[0]], values[from[1]], values[from[2]], values[from[3]]};
+#endif
+}
+
+/* In every lane. */
+EV_INLINE ev_floats least_lane(ev_floats values) {
+#pragma GCC unroll 4
+    for (int apart = EV_LANES / 2; apart > 0; apart /= 2) {
+        values = ev_min(values, partners(values, apart));
+    }
+    return values;
+}
+
+/* Adds up the lanes of as many vectors as make the widest, by halves, as the widest would. */
+EV_INLINE float sum_of_lanes(ev_floats *parts) {
+    for (size_t half = PARTS / 2; half > 0; half /= 2) {
+        for (size_t part = 0; part < half; part++) {
+            parts[part] += parts[part + half];
+        }
+    }
+#pragma GCC unroll 4
+    for (int apart = EV_LANES / 2; apart > 0; apart /= 2) {
+        parts[0] += partners(parts[0], apart);
+    }
+    return parts[0][0];
+}
+
 /* Turns a group's costs into weighted memberships, and gives its log-likelihood. */
 static double share_group(ev_floats (*shares)[TILE], size_t classes, size_t first,
                           const ev_mixture_cell *weights) {
     size_t vectors = (classes + EV_LANES - 1) / EV_LANES;
-    float least[GROUP];
-    float totals[EV_MAX_LANES] = {0};
+    ev_ints used = lane_numbers() <= (int32_t)((classes - 1) % EV_LANES);
+    ev_floats least[GROUP];
     for (size_t row = 0; row < GROUP; row++) {
-        least[row] = INFINITY;
-    }
-    for (size_t index = 0; index < classes; index++) {
-        for (size_t row = 0; row < GROUP; row++) {
-            float cost = shares[index / EV_LANES][first + row][index % EV_LANES];
-            least[row] = cost < least[row] ? cost : least[row];
+        ev_floats *last = &shares[vectors - 1][first + row];
+        ev_floats costs = *last = ev_select(used, *last, ev_splat(INFINITY));
+        for (size_t vector = 0; vector + 1 < vectors; vector++) {
+            costs = ev_min(costs, shares[vector][first + row]);
         }
+        least[row] = least_lane(costs);
     }
+    ev_floats parts[GROUP][PARTS] = {0};
     for (size_t vector = 0; vector < vectors; vector++) {
         for (size_t row = 0; row < GROUP; row++) {
             ev_floats gap = least[row] - shares[vector][first + row];
             shares[vector][first + row] =
                 ev_select(gap > -EV_NEGLIGIBLE_COST, ev_exp(gap), ev_splat(0));
+            parts[row][vector % PARTS] += shares[vector][first + row];
         }
     }
-    for (size_t index = 0; index < classes; index++) {
-        for (size_t row = 0; row < GROUP; row++) {
-            totals[row] += shares[index / EV_LANES][first + row][index % EV_LANES];
-        }
-    }
+    float totals[EV_MAX_LANES] = {0};
     for (size_t row = 0; row < GROUP; row++) {
+        totals[row] = sum_of_lanes(parts[row]);
         float factor = weights[first + row].real / totals[row];
         for (size_t vector = 0; vector < vectors; vector++) {
             shares[vector][first + row] *= factor;
@@ -146,7 +190,7 @@ static double share_group(ev_floats (*shares)[TILE], size_t classes, size_t firs
     }
     double log_likelihood = 0;
     for (size_t row = 0; row < GROUP; row++) {
-        log_likelihood += (double)weights[first + row].real * (totals[row] - least[row]);
+        log_likelihood += (double)weights[first + row].real * (totals[row] - least[row][0]);
     }
     return log_likelihood;
 }
@@ -203,6 +247,51 @@ static void sum_block(const view *in, const ev_mixture_term *term) {
     }
 }
 
+/* The counts stay in registers. The first level has the rest of each chain's weight: rounding keeps
+ * order, so that is never negative, and it is 0 if no row of the class has the level. */
+EV_INLINE void sum_two_levels(const view *in, const ev_mixture_term *term,
+                              const ev_floats *weights) {
+    const ev_mixture_cell *cells = column_of(in, term->column);
+    ev_floats firsts[CHAINS];
+    ev_floats seconds[CHAINS] = {0};
+    for (size_t row = 0; row < in->rows; row += CHAINS) {
+        for (size_t chain = 0; chain < CHAINS; chain++) {
+            ev_ints is_second = (ev_ints){0} != (int32_t)cells[row + chain].level;
+            seconds[chain] += ev_select(is_second, in->shares[row + chain], ev_splat(0));
+        }
+    }
+    for (size_t chain = 0; chain < CHAINS; chain++) {
+        firsts[chain] = weights[chain] - seconds[chain];
+    }
+    add_chains(in, term->statistic, firsts);
+    add_chains(in, term->statistic + 1, seconds);
+}
+
+/* Few levels are counted over the tile in floats, which halves the traffic to memory. */
+static void sum_levels(const view *in, const ev_mixture_term *term, const ev_floats *weights) {
+    const ev_mixture_cell *cells = column_of(in, term->column);
+    if (term->size == 2) {
+        sum_two_levels(in, term, weights);
+        return;
+    }
+    if (term->size > FEW_LEVELS) {
+        for (size_t row = 0; row < in->rows; row++) {
+            add_to_sum(in, (size_t)term->statistic + cells[row].level, in->shares[row]);
+        }
+        return;
+    }
+    ev_floats counts[FEW_LEVELS][CHAINS];
+    memset(counts, 0, term->size * sizeof *counts);
+    for (size_t row = 0; row < in->rows; row += CHAINS) {
+        for (size_t chain = 0; chain < CHAINS; chain++) {
+            counts[cells[row + chain].level][chain] += in->shares[row + chain];
+        }
+    }
+    for (size_t level = 0; level < term->size; level++) {
+        add_chains(in, term->statistic + level, counts[level]);
+    }
+}
+
 static void sum_tile(const view *in) {
     const ev_mixture_term *terms = in->mixture->terms;
     const uint32_t *ends = in->mixture->kind_ends;
@@ -219,12 +308,8 @@ static void sum_tile(const view *in) {
     for (size_t at = ends[EV_MIXTURE_NORMAL]; at < ends[EV_MIXTURE_GAPPED]; at++) {
         sum_normal(in, &terms[at], true);
     }
-    for (size_t row = 0; row < in->rows; row++) {
-        ev_floats share = in->shares[row];
-        for (size_t at = ends[EV_MIXTURE_GAPPED]; at < ends[EV_MIXTURE_LEVELS]; at++) {
-            size_t level = column_of(in, terms[at].column)[row].level;
-            add_to_sum(in, terms[at].statistic + level, share);
-        }
+    for (size_t at = ends[EV_MIXTURE_GAPPED]; at < ends[EV_MIXTURE_LEVELS]; at++) {
+        sum_levels(in, &terms[at], weights);
     }
     for (size_t at = ends[EV_MIXTURE_LEVELS]; at < ends[EV_MIXTURE_BLOCK]; at++) {
         sum_block(in, &terms[at]);
