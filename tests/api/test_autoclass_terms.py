@@ -77,6 +77,16 @@ def test_classes_of_unequal_size_are_not_taken_for_skew(daemon):
     assert [one["columns"][0]["mean"] for one in summary["classes"]] == approx([4, 20, 60], abs=0.2)
 
 
+def test_a_stray_value_hides_no_classes_or_else_is_warned_of(daemon):
+    draw = random.Random(1)
+    rows = [{"x": draw.gauss(index % 2 * 10, 1), "y": draw.gauss(0, 1)} for index in range(300)]
+    job, summary = fit(daemon, rows=[*rows, {"x": -999999, "y": 0}], tries=24)
+    assert [one["weight"] for one in summary["classes"][:2]] == approx([150, 150], abs=4)
+    assert job["warnings"] == []
+    job, _ = fit(daemon, rows=[*rows, {"x": -1e30, "y": 0}], tries=1)
+    assert [(one["code"], one["column"]) for one in job["warnings"]] == [("error_raised", "x")]
+
+
 def test_a_slope_within_classes_makes_a_block_and_one_between_them_does_not(daemon):
     draw = random.Random(2)
     rows = []

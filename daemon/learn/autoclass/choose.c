@@ -31,7 +31,7 @@ static bool weigh(const ev_examples *examples, ev_class_terms *terms, ev_error *
     return (terms->weight >= LEAST_WEIGHT && terms->weight <= most_weight) ||
            EV_FAIL_FIELD(error, "weight",
                          "a weight counts as so many rows, so together they must come to between "
-                         "%d and %g, and these come to %g",
+                         "%d and %g, and these come to %.15g",
                          LEAST_WEIGHT, most_weight, terms->weight);
 }
 

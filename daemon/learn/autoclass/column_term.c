@@ -7,6 +7,7 @@
 #include "evolvd/suspects.h"
 #include "learn/autoclass/pilot.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,9 +24,13 @@ enum {
 
 /* As shares of the range. The kernels hold values as floats. */
 static const double finest_chosen_error = 2e-5;
-static const double finest_wished_error = 1e-7;
+static const double finest_error = 1e-7;
 static const double coarsest_chosen_error = 0.02;
 static const double coarsest_error = 0.1;
+
+static const double bulks_per_range = 20; /* any more, and the range is that of strays */
+static const double errors_per_bulk =
+    50; /* any fewer, and classes within it cannot be told apart */
 
 typedef struct survey {
     const ev_examples *examples;
@@ -106,9 +111,20 @@ static double typical_step(survey *seen, const ev_class_real *real) {
     return count ? fmax(widest, gaps[(count - 1) / 2]) : 0;
 }
 
+/* The share of the range that the middle nine tenths of the values cover, or 1 if they are equal.
+ */
+static double bulk_of(const survey *seen, const ev_class_real *real) {
+    size_t tail = seen->sampled / 20;
+    double bulk = ev_class_encoded(real, seen->sample[seen->sampled - 1 - tail]) -
+                  ev_class_encoded(real, seen->sample[tail]);
+    return seen->sample[tail] < seen->sample[seen->sampled - 1 - tail] ? bulk : 1;
+}
+
+/* A stray value, such as a code of -999999, must not blur all the others. */
 static double chosen_error(survey *seen, const ev_class_real *real) {
-    return fmin(fmax(typical_step(seen, real) / EV_ERRORS_PER_DEVIATION, finest_chosen_error),
-                coarsest_chosen_error);
+    double finest = finest_chosen_error * fmin(1, bulks_per_range * bulk_of(seen, real));
+    double error = fmax(typical_step(seen, real) / EV_ERRORS_PER_DEVIATION, finest);
+    return fmin(fmax(error, finest_error), coarsest_chosen_error);
 }
 
 /* How well a few normals on the real's scale explain the values as they were written. */
@@ -158,7 +174,9 @@ static void centre_on_mean(const survey *seen, ev_class_real *real) {
     real->centre += sum / known * real->scale;
     real->least = ev_class_encoded(real, seen->least);
     real->most = ev_class_encoded(real, seen->most);
-    real->known_share = (known + 0.5) / (all + 1);
+    /* A class's chance of a missing cell can be as low as the table's divided by its weight, and 1
+     * less that chance must not round to 1. */
+    real->known_share = fmin((known + 0.5) / (all + 1), 1 - 4 * DBL_EPSILON * (all + 1));
 }
 
 static bool check_real_wish(const survey *seen, const ev_wish *wish, ev_error *error) {
@@ -193,8 +211,9 @@ static bool make_real(survey *seen, const ev_wish *wish, ev_column_term *term, e
     }
     centre_on_mean(seen, real);
     real->error = wish->error > 0 ? wish->error / real->scale : chosen_error(seen, real);
-    term->error_raised = real->error < finest_wished_error;
-    real->error = fmax(real->error, finest_wished_error);
+    term->error_raised = wish->error > 0 ? real->error < finest_error
+                                         : bulk_of(seen, real) < errors_per_bulk * finest_error;
+    real->error = fmax(real->error, finest_error);
     const char *member = real->logarithmic ? "rel_error" : "error";
     double limit = coarsest_error * real->scale;
     return real->error < coarsest_error ||
