@@ -3,12 +3,14 @@
 import csv
 import json
 
+import numpy as np
 import pytest
+from class_scores import read_terms, score_after
 from harness import ROOT, until
 from interrupted import OFTEN, has_checkpoint
 from mixtures import REFERENCE, automobile_terms, iris_terms, mixture, noise
 from pytest import approx
-from tables import to_csv
+from tables import from_csv, to_csv
 
 ROWS = mixture(4, 600, seed=1)
 TABLE = to_csv(ROWS)
@@ -69,9 +71,18 @@ def test_block_starts_follow_the_original(daemon, device):
 def test_moves_beat_the_originals_best_in_fewer_tries(daemon, device):
     table = (REFERENCE / "imports-85.csv").read_bytes()
     params = {"terms": automobile_terms(), "tries": 128}
-    moved = classify(daemon, table, params, device=device)["log_score"]
+    job = daemon.succeed(submit(daemon, table, params, device=device))
+    moved = summary_of(daemon, job)["log_score"]
     afresh = classify(daemon, table, params | {"moves": False}, device=device)["log_score"]
     assert moved > max(afresh, -16164)
+
+    # The gain is no flaw of the daemon's score: a second one, true to the original's, agrees.
+    terms = read_terms(table, params["terms"])
+    runs = np.arange(205)[:, None] // 68 == np.arange(3)
+    assert score_after(17, terms, runs.astype(float)) == approx(-16816.656, abs=0.01)
+    reply = daemon.post(f"/models/{job['result']['model']}/predict", {"rows": from_csv(table)})
+    members = np.array(reply.json()["probabilities"])
+    assert score_after(1, terms, members) == approx(moved, abs=0.05)
 
 
 @pytest.mark.parametrize("classes", [2, 7, 20])
@@ -124,6 +135,13 @@ def test_a_weight_counts_as_so_many_rows(daemon, device):
     copies = to_csv([row for row in rows for _ in range(row["times"])])
     repeated = classify(daemon, copies, params, ignore=["times"], device=device)
     assert weighted["log_score"] == approx(repeated["log_score"], abs=0.01)
+
+
+@pytest.mark.parametrize("heavy", [1e9, 9e11])
+def test_a_heavy_row_leaves_missing_cells_a_chance(daemon, device, heavy):
+    rows = [row | {"times": heavy if index == 7 else 1} for index, row in enumerate(ROWS[:90])]
+    summary = classify(daemon, to_csv(rows), {"tries": 8}, weight="times", device=device)
+    assert sum(weights_of(summary)) == approx(heavy)
 
 
 @pytest.mark.parametrize("params", [{}, {"classes": 100}, {"start": "block", "classes": 9}])

@@ -1,5 +1,7 @@
 #include "learn/autoclass/cycles.h"
 
+#include "evolvd/parallel.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,8 +12,9 @@ static const double gpu_work_at_once = 5e10;
 
 typedef struct batch {
     ev_class_rows *rows;
-    ev_mixture_try **tries; /* those that are not done */
+    ev_mixture_try **tries; /* the first of those that are not done */
     size_t count;
+    double cycle_work; /* of them all */
     size_t cycles;
 } batch;
 
@@ -76,13 +79,12 @@ static bool advance_shard(void *context, const ev_shard *shard, void *packed, ev
 
 static bool share_tries(batch *work, ev_shards *shards, const ev_step *step, ev_error *error) {
     size_t bytes = 0;
-    double cycle_work = 0;
     for (size_t i = 0; i < work->count; i++) {
         bytes += bytes_of(work, i);
-        cycle_work += work->tries[i]->classes * ev_class_cycle_work(&work->rows->mixture);
     }
     double at_once = step->stream->cuda ? gpu_work_at_once : cpu_work_at_once;
-    work->cycles = step->hurry ? 1 : (size_t)fmin(1 + at_once / cycle_work, MOST_CYCLES_AT_ONCE);
+    work->cycles =
+        step->hurry ? 1 : (size_t)fmin(1 + at_once / work->cycle_work, MOST_CYCLES_AT_ONCE);
     shards->rows = work->count;
     shards->block_rows = 1;
     char *packed = EV_NEW(char, bytes, error);
@@ -95,14 +97,23 @@ static bool share_tries(batch *work, ev_shards *shards, const ev_step *step, ev_
     return ok;
 }
 
+/* On a large table, one cycle of a whole round would hold a step for many seconds. Ranks must all
+ * take the same tries, whatever their devices. */
+static double most_cycle_work(const ev_step *step) {
+    return step->stream->cuda || (step->team && step->team->ranks > 1)
+               ? gpu_work_at_once
+               : cpu_work_at_once * (double)ev_parallel_threads();
+}
+
 bool ev_class_run_cycles(ev_class_rows *rows, ev_mixture_try *const *tries, size_t count,
                          ev_class_shards *shards, const ev_step *step, ev_error *error) {
     batch work = {.rows = rows, .tries = EV_NEW(ev_mixture_try *, count, error)};
     if (!work.tries) {
         return false;
     }
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && work.cycle_work < most_cycle_work(step); i++) {
         if (!tries[i]->done) {
+            work.cycle_work += tries[i]->classes * ev_class_cycle_work(&rows->mixture);
             work.tries[work.count++] = tries[i];
         }
     }

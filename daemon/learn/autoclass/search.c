@@ -4,6 +4,7 @@
 #include "learn/autoclass/moves.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     FEWEST_USUAL_TRIES = 256,
@@ -144,6 +145,9 @@ static bool propose_one(void *context, size_t index, ev_error *error) {
 
 static bool begin_round(ev_class_search *search, bool hurry, ev_error *error) {
     search->batch_count = ev_min_size(hurry ? LEAST_BATCH : full_batch(search), tries_left(search));
+    /* A failure leaves some unmade, and the last round's tries are no longer the batch's to free.
+     */
+    memset((void *)search->batch, 0, sizeof search->batch);
     return ev_parallel_for(search->batch_count, propose_one, search, error);
 }
 
@@ -249,6 +253,14 @@ static size_t count_finished(const ev_class_search *search, bool hurry) {
     return finished;
 }
 
+/* Tries begin in order. In a hurry the rest are dropped, once any has a score. */
+static void drop_unbegun(ev_class_search *search) {
+    bool any = search->ranking.count > 0 || search->batch[0]->cycles > 0;
+    while (any && search->batch_count > 0 && search->batch[search->batch_count - 1]->cycles == 0) {
+        free(search->batch[--search->batch_count]);
+    }
+}
+
 static double fraction_of(const ev_class_search *search) {
     double exploring_share = has_sample(search) ? 0.3 : 1;
     double tries = (double)(search->course.tries + count_finished(search, false));
@@ -266,6 +278,9 @@ bool ev_class_search_step(ev_class_search *search, ev_step *step, ev_error *erro
     for (bool over = false; ok && !over && !search->course.ended;) {
         if (search->batch_count == 0 && !(step->hurry && search->ranking.count > 0)) {
             ok = begin_round(search, step->hurry, error);
+        }
+        if (ok && step->hurry) {
+            drop_unbegun(search);
         }
         if (ok && count_finished(search, step->hurry) < search->batch_count) {
             ok = ev_class_run_cycles(current_rows(search), search->batch, search->batch_count,
