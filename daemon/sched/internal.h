@@ -55,6 +55,7 @@ typedef struct ev_round {
     size_t batches[EV_MAX_DEVICES]; /* that are open */
     double batched_task_seconds;    /* of the last batch to end; 0 before one has */
     bool left_to_gpus;              /* the CPU opens no more tasks */
+    double tasks_per_second;        /* in the last turn of its ranks */
 } ev_round;
 
 /* What a job has done, in this process and in earlier ones. */

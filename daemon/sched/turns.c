@@ -9,14 +9,15 @@
 #include <stdlib.h>
 
 /* Long enough that a step's overrun costs the other ranks little. */
-static const double turn_seconds = 0.5;
+static const double longest_turn = 0.5;
+static const double shortest_turn = 0.05;
 
 typedef struct turn {
     ev_command command;
     ev_assignment *assignments;
     ev_bytes *parts; /* the assignments, then each one's state */
     size_t count;
-    size_t *loads; /* by rank: the open tasks, and the runs that it has been dealt */
+    double *loads; /* by rank: what is left of its open tasks, and the runs that it was dealt */
 } turn;
 
 static void assign(turn *next, const ev_round *round, size_t index, size_t rank) {
@@ -25,11 +26,11 @@ static void assign(turn *next, const ev_round *round, size_t index, size_t rank)
     next->parts[next->count] = task->taken ? (ev_bytes){0} : ev_buffer_bytes(&task->state);
 }
 
-static size_t least_loaded(const ev_job *job, const size_t *loads) {
+static size_t least_loaded(const ev_job *job, const double *loads) {
     const ev_rank_device *devices = job->ranks->devices;
     size_t best = 0;
     for (size_t rank = 1; rank < job->rank_count; rank++) {
-        if (loads[rank] * devices[best].lanes < loads[best] * devices[rank].lanes) {
+        if (loads[rank] / (double)devices[rank].lanes < loads[best] / (double)devices[best].lanes) {
             best = rank;
         }
     }
@@ -49,7 +50,7 @@ static void deal(const ev_job *job, turn *next) {
     for (size_t i = 0; i < round->plan.task_count; i++) {
         if (round->tasks[i].taken && !round->tasks[i].done) {
             assign(next, round, i, round->tasks[i].device);
-            next->loads[round->tasks[i].device]++;
+            next->loads[round->tasks[i].device] += 1 - round->tasks[i].fraction;
         }
     }
     size_t most = next->command.spread ? EV_TASKS_TAKING_TURNS * job->rank_count : SIZE_MAX;
@@ -86,7 +87,7 @@ static bool play(const ev_job *job, ev_command command, ev_buffer *answer, ev_er
     turn next = {.command = command,
                  .assignments = EV_NEW(ev_assignment, tasks, error),
                  .parts = EV_NEW(ev_bytes, tasks + 1, error),
-                 .loads = EV_NEW(size_t, job->rank_count, error)};
+                 .loads = EV_NEW(double, job->rank_count, error)};
     bool ok = next.assignments && next.parts && next.loads &&
               (job->ranks->fit_sent || send_fit(job, error));
     if (ok) {
@@ -145,21 +146,33 @@ static bool record(ev_sched *sched, ev_job *job, bool saved, ev_bytes answer, ev
     return true;
 }
 
+/* Turns shorten as a stage nears its end, so that no rank idles long while another has a queue. */
+static double seconds_of_turn(const ev_round *round) {
+    double tasks_left = (double)round->plan.task_count - round->fraction_sum;
+    bool timed = round->tasks_per_second > 0 && !round->plan.sharded;
+    return timed ? fmin(fmax(tasks_left / round->tasks_per_second / 2, shortest_turn), longest_turn)
+                 : longest_turn;
+}
+
 bool ev_ranks_take_turn(ev_sched *sched, ev_job *job, ev_error *error) {
     double interval = sched->settings.checkpoint_seconds;
     double seconds_left = ev_seconds_allowed(job);
     ev_command command = {.kind = EV_COMMAND_TAKE_TURN,
-                          .seconds = fmin(turn_seconds, interval),
+                          .seconds = fmin(seconds_of_turn(&job->round), interval),
                           .hurry = seconds_left <= 0,
                           .spread = ev_spreads_its_time(job)};
     command.seconds = command.hurry ? command.seconds : fmin(command.seconds, seconds_left);
     command.save = ev_clock_seconds() + command.seconds - job->saved_at >= interval;
     job->history.hurried |= command.hurry;
+    double began = ev_clock_seconds();
+    double done_before = job->round.fraction_sum;
     ev_buffer answer = {0};
     pthread_mutex_unlock(&sched->lock);
     bool ok = play(job, command, &answer, error);
     pthread_mutex_lock(&sched->lock);
     ok = ok && record(sched, job, command.save, ev_buffer_bytes(&answer), error);
+    job->round.tasks_per_second =
+        (job->round.fraction_sum - done_before) / (ev_clock_seconds() - began);
     ev_buffer_free(&answer);
     return ok;
 }
