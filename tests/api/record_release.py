@@ -117,6 +117,13 @@ def record(daemon: Daemon) -> Json:
     call(f"/models/{job['result']['model']}")
     call(f"/models/{job['result']['model']}/predict", {"rows": NEW_ROWS})
 
+    params = {"causes": 2, "prior": "spike_and_slab", "iterations": 10, "tries": 1}
+    job = daemon.train(
+        dataset=dataset, learner="sparse_coding", params=params, ignore=["colour", "class"]
+    )
+    call(f"/models/{job['result']['model']}")
+    call(f"/models/{job['result']['model']}/predict", {"rows": NEW_ROWS})
+
     # Curves on a dataset read it again, so they change if a later version reads it differently.
     for saved in saved_tables():
         stored = daemon.upload(saved)

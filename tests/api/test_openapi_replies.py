@@ -8,6 +8,7 @@ import functools
 import gzip
 
 import pytest
+from coding_models import as_rows, bars, draw_bars
 from events import history
 from harness import Daemon
 from openapi import OPERATIONS, SCHEMAS, Conforming, resolved, validate
@@ -169,6 +170,20 @@ def clusterings(client):
     client.get(f"{model}/roc").json(422)
 
 
+def codings(client):
+    rows = as_rows(draw_bars(bars(2), 40)[2])
+    for kind in (
+        {"prior": "spike_and_slab", "inference": "evolution", "shape": "2x2"},
+        {"prior": "laplace"},
+        {"superposition": "occlusion"},
+    ):
+        params = {"causes": 2, "iterations": 3, "tries": 1} | kind
+        model = train(client, rows, learner="sparse_coding", target=None, test=0.2, params=params)
+        client.get(model).json()
+        client.post(f"{model}/predict", {"rows": [rows[0], rows[1] | {"p0": None}]}).json()
+        client.post("/models", client.get(f"{model}/export").json()).json(201)
+
+
 def cross_validation(client):
     amounts = [row | {"class": row["x"] + row["y"]} for row in ROWS]
     client.get(train(client, cross_validation=2)).json()
@@ -242,6 +257,7 @@ TOURS = [
     forests,
     sparse_grids,
     clusterings,
+    codings,
     cross_validation,
     operating_points,
     aliases,
