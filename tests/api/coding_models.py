@@ -19,6 +19,8 @@ def document(dictionary, sigma=0.5, pi=0.2, inference="truncation", **fitted):
     """The json form of a model whose search leaves out no state, unless `fitted` says so."""
     causes = len(dictionary)
     search = SEARCHES[inference] | {"candidates": min(causes, 12), "most_active": min(causes, 5)}
+    if fitted.get("superposition") == "occlusion":
+        fitted = {"masks": [[int(w > 0.25) for w in cause] for cause in dictionary]} | fitted
     return {
         "format": "evolvd-model",
         "format_version": 1,
@@ -99,6 +101,15 @@ def binary_states(fitted, row):
         if fitted["prior"] == "spike_and_slab":
             given, code = slab_state(state, row, dictionary, sigma)
             yield prior * given, state, code, combine(code, dictionary)
+            continue
+        if fitted["superposition"] == "occlusion":
+            orders = list(itertools.permutations(itertools.compress(range(len(state)), state)))
+            for order in orders:
+                clean = [
+                    next((dictionary[h][d] for h in order if fitted["masks"][h][d]), 0)
+                    for d in range(len(row))
+                ]
+                yield prior * likelihood(row, clean, sigma) / len(orders), state, state, clean
             continue
         if fitted["superposition"].endswith("maximum"):
             active = itertools.compress(dictionary, state)

@@ -27,7 +27,7 @@ KINDS = [
     for prior in ("bernoulli", "spike_and_slab")
     for inference in ("truncation", "sampling", "evolution")
 ]
-KINDS += [{"superposition": "maximum"}]
+KINDS += [{"superposition": name} for name in ("maximum", "signed_maximum", "occlusion")]
 HEAVY = [{"prior": prior, "inference": "sampling"} for prior in ("laplace", "cauchy")]
 
 
@@ -72,6 +72,8 @@ def test_predictions_are_posterior_means_given_the_known_cells(daemon, kind):
     saved = document(FOUR[:2] if kind in HEAVY else FOUR, **kind)
     if kind.get("prior") == "spike_and_slab":
         saved["fitted"]["pi"] = [0.1, 0.2, 0.3, 0.5]
+    if kind.get("superposition") == "signed_maximum":
+        saved["fitted"]["dictionary"] = [*FOUR[:3], [0.4, -0.5, 0, 1.5, -1]]
     cells = [*ROWS_OF_FOUR[:2], [1.4, 1.1, None, None, 1]] if kind in HEAVY else ROWS_OF_FOUR
     reply = predict(daemon, imported(daemon, saved), cells)
     sampled = kind.get("inference") == "sampling"

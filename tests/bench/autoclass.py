@@ -39,16 +39,12 @@ class Bench(NamedTuple):
     device: str
     folder: Path
 
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.daemon.process.pid}/stat").read_text().split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
-
     def fit(self, dataset: str, seed: int = 1, **params: Any) -> Fit:
-        before = self.cpu_seconds()
+        before = self.daemon.cpu_seconds()
         job = self.daemon.train(
             dataset=dataset, learner="autoclass", params=params, seed=seed, device=self.device
         )
-        spent = self.cpu_seconds() - before
+        spent = self.daemon.cpu_seconds() - before
         summary = self.daemon.get(f"/models/{job['result']['model']}").json()["summary"]
         stats = [job["stats"][name] for name in ("tries", "cycles", "fit_seconds")]
         return Fit(

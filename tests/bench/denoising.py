@@ -30,12 +30,11 @@ Reconstruct = Callable[[Matrix], Matrix]
 Learn = Callable[[Matrix], Reconstruct]
 
 SIDE, CAUSES, TRAINING_PATCHES, PATCHES_AT_ONCE = 8, 128, 20_000, 16_384
-SEARCH = {"iterations": 30, "tries": 1}
+COMMON = {"causes": CAUSES, "prior": "spike_and_slab", "iterations": 30, "tries": 1}
 OURS: dict[str, dict[str, Any]] = {
-    "spike-and-slab, truncation": {"prior": "spike_and_slab", "candidates": 8, "most_active": 4},
-    "spike-and-slab, sampling": {"prior": "spike_and_slab", "inference": "sampling"},
-    "spike-and-slab, evolution": {"prior": "spike_and_slab", "inference": "evolution"},
-    "Bernoulli, evolution": {"inference": "evolution"},
+    "truncation": {"most_active": 4, "temperature": 1, "start": "rows"},
+    "sampling": {"candidates": 32, "temperature": 1, "start": "rows"},
+    "evolution": {"iterations": 60},
 }
 
 
@@ -88,19 +87,19 @@ def by_scikit_learn(noise: float, alpha: float, slack: float) -> Learn:
     return learn
 
 
-def denoise(noisy: Matrix, learn: Learn) -> tuple[Matrix, float, float]:
+def denoise(noisy: Matrix, learn: Learn, clock: Callable[[], float]) -> tuple[Matrix, float, float]:
     """The photograph, and the seconds of learning and of reconstruction."""
     rows = extract_patches_2d(noisy, (SIDE, SIDE)).reshape(-1, SIDE * SIDE)
     means = rows.mean(axis=1, keepdims=True)
     rows = rows - means
     training = np.random.default_rng(2).permutation(rows)[:TRAINING_PATCHES]
-    started = time.perf_counter()
+    started = clock()
     reconstruct = learn(training)
-    learned = time.perf_counter()
+    learned = clock()
     parts = [
         reconstruct(rows[i : i + PATCHES_AT_ONCE]) for i in range(0, len(rows), PATCHES_AT_ONCE)
     ]
-    ended = time.perf_counter()
+    ended = clock()
     patches = (np.concatenate(parts) + means).reshape(-1, SIDE, SIDE)
     return reconstruct_from_patches_2d(patches, noisy.shape), learned - started, ended - learned
 
@@ -121,16 +120,17 @@ def main() -> None:
     def psnr(image: Matrix) -> float:
         return float(metrics.peak_signal_noise_ratio(clean, image, data_range=255))
 
-    print("| Method | PSNR, dB | Learning, s | Reconstruction, s |\n|---|--:|--:|--:|")
+    print("| Method | PSNR, dB | Learning, CPU s | Reconstruction, CPU s |\n|---|--:|--:|--:|")
     print(f"| The noisy photograph | {psnr(noisy):.2f} | | |")
     with tempfile.TemporaryDirectory() as folder, Daemon(folder) as daemon:
         methods = {"scikit-learn": by_scikit_learn(options.noise, options.alpha, options.slack)}
         for name, own in OURS.items():
-            params = {"causes": CAUSES} | SEARCH | own | options.params
+            params = COMMON | {"inference": name} | own | options.params
             methods[f"evolvd, {name}"] = by_evolvd(daemon, options.device, params)
         for name, learn in methods.items():
             if options.only in name:
-                image, *seconds = denoise(noisy, learn)
+                clock = time.process_time if name == "scikit-learn" else daemon.cpu_seconds
+                image, *seconds = denoise(noisy, learn, clock)
                 times = " | ".join(f"{one:.1f}" for one in seconds)
                 print(f"| {name} | {psnr(image.clip(0, 255)):.2f} | {times} |", flush=True)
 
