@@ -42,12 +42,13 @@ def test_a_dictionary_is_learned_drawn_and_tried(user, daemon):
     user.photograph("coding-narrow")
 
     user.role("tab", "Predict").click()
-    user.field("p0").fill("")
+    for name, cell in {"p0": "", "p1": "9", "p2": "11", "p3": "10"}.items():
+        user.field(name).fill(cell)
     with user.page.expect_response("**/predict") as replied:
         user.press("Predict")
     expect(user.card("Prediction").locator(".facts")).to_contain_text("p0")
     codes = replied.value.json()["codes"][0]
-    assert user.rows("Codes")[0][0] == str(codes.index(max(codes)) + 1)
+    assert max(codes) > 0.9 and user.rows("Codes")[0][0] == str(codes.index(max(codes)) + 1)
     assert len(pixels(user, "Reconstruction")) == 16
     user.photograph("coding-predict")
     assert daemon.delete(f"/models/{model}").status == 204

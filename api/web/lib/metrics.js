@@ -23,7 +23,7 @@ const METRICS = [
   { name: "free_energy", label: "Free energy", write: (value) => number(value, 5) },
   {
     name: "reconstruction_mse",
-    label: "Reconstruction MSE",
+    label: "Mean squared error",
     write: (value) => number(value),
     lowerIsBetter: true,
   },
