@@ -139,6 +139,13 @@ static void read_cells(const request *all, batch *rows) {
     }
 }
 
+/* A prior gives codes a scale of 1, so further digits are noise. Without them, most codes are 0 and
+ * the answer is a fraction of the length. */
+static double rounded(float code) {
+    const double steps = 1e7;
+    return isfinite(code) ? nearbyint(code * steps) / steps + 0 : 0;
+}
+
 static bool infer(const ev_dictionary_model *model, batch *rows, ev_error *error) {
     const ev_coding_parameters *fitted = &model->parts.parameters;
     ev_stream stream = {&model->cpu, NULL};
@@ -154,7 +161,7 @@ static bool infer(const ev_dictionary_model *model, batch *rows, ev_error *error
     bool ok = opened && model->kernels->expect(&stream, model->opened, opened, &pass, error);
     model->kernels->rows_close(opened);
     for (size_t i = 0; ok && i < BATCH_ROWS * fitted->causes; i++) {
-        rows->wide_codes[i] = isfinite(rows->codes[i]) ? rows->codes[i] : 0;
+        rows->wide_codes[i] = rounded(rows->codes[i]);
     }
     for (size_t i = 0; ok && !linear && i < BATCH_ROWS * fitted->dimensions; i++) {
         rows->reconstruction[i] =
@@ -185,7 +192,7 @@ static void write_row(const request *all, const batch *rows, size_t row, double 
     *out++ = fmin(squares / fmax(known, 1), most);
     *out++ = fmin(fmax(rows->evidence[row] - known * log(model->unit), -most), most);
     for (size_t i = 0; gives_activations(model) && i < causes; i++) {
-        *out++ = fmin(fmax(rows->activity[row * causes + i], 0), 1);
+        *out++ = fmin(fmax(rounded(rows->activity[row * causes + i]), 0), 1);
     }
 }
 
