@@ -24,6 +24,12 @@ SHARDED = {
     "sparse_grid": LABELLED
     | {"learner": "sparse_grid", "params": {"refinements": 1, "lambda": 0.01, "iterations": 10}},
     "autoclass": UNLABELLED | {"learner": "autoclass", "params": {"classes": 3, "start": "block"}},
+    "sparse_coding": UNLABELLED
+    | {
+        "learner": "sparse_coding",
+        "params": {"causes": 4, "prior": "spike_and_slab", "repartition": "global"}
+        | {"iterations": 8, "tries": 1},
+    },
 }
 REQUESTS = DEALT | SHARDED
 TABLE = to_csv(ROWS)
