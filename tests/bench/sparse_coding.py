@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "api"))
-from harness import Client, Daemon
+from harness import Daemon
 from planted import errors_of, matrix_csv, planted_rows, recovered
 
 CASES: dict[str, dict[str, Any]] = {
@@ -29,15 +29,16 @@ CASES: dict[str, dict[str, Any]] = {
 }
 
 
-def run_case(client: Client, name: str, options: argparse.Namespace) -> None:
+def run_case(daemon: Daemon, name: str, options: argparse.Namespace) -> None:
     params = {"causes": 10} | CASES[name] | options.params
     kinds = {key: params[key] for key in ("prior", "superposition") if key in params}
     stats, summaries = [], []
     for seed in range(options.first_seed, options.first_seed + options.seeds):
-        dataset = client.upload(matrix_csv(planted_rows(options.rows, seed=seed, **kinds)))
-        job = client.train(learner="sparse_coding", dataset=dataset, params=params, seed=seed)
-        stats.append(job["stats"])
-        summaries.append(client.get(f"/models/{job['result']['model']}").json()["summary"])
+        dataset = daemon.upload(matrix_csv(planted_rows(options.rows, seed=seed, **kinds)))
+        before = daemon.cpu_seconds()
+        job = daemon.train(learner="sparse_coding", dataset=dataset, params=params, seed=seed)
+        stats.append(job["stats"] | {"cpu_seconds": daemon.cpu_seconds() - before})
+        summaries.append(daemon.get(f"/models/{job['result']['model']}").json()["summary"])
     median = statistics.median
     print(
         f"| {name} | {sum(recovered(each) == 10 for each in summaries)} of {options.seeds} "
@@ -45,7 +46,8 @@ def run_case(client: Client, name: str, options: argparse.Namespace) -> None:
         f"| {median(each['sigma'] for each in summaries):.2f} "
         f"| {median(each['pi'] or float('nan') for each in summaries):.3f} "
         f"| {median(each['tries'] for each in stats):g} "
-        f"| {median(each['fit_seconds'] for each in stats):.2f} |",
+        f"| {median(each['fit_seconds'] for each in stats):.2f} "
+        f"| {median(each['cpu_seconds'] for each in stats):.2f} |",
         flush=True,
     )
 
@@ -60,8 +62,8 @@ def main() -> None:
     add("--rows", type=int, default=1000)
     add("--params", type=json.loads, default={}, help="added to every case's")
     options = parser.parse_args()
-    print("| Case | All ten found | Relative error | Sigma | Pi | Tries | Seconds |")
-    print("|---|---:|---:|---:|---:|---:|---:|")
+    print("| Case | All ten found | Relative error | Sigma | Pi | Tries | Seconds | CPU seconds |")
+    print("|---|---:|---:|---:|---:|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as folder, Daemon(folder, "--devices", options.devices) as d:
         for name in options.cases:
             run_case(d, name, options)

@@ -2,6 +2,8 @@
 #include "backend.h"
 #include "cpu/gp.h"
 #include "cpu/grid.h"
+#include "cpu/layered_coding.h"
+#include "cpu/linear_coding.h"
 #include "cpu/mixture.h"
 #include "evolvd/forest_kernels.h"
 #include "faulty.h"
@@ -18,6 +20,8 @@ __typeof__(ev_cuda_stream_is_lost) __real_ev_cuda_stream_is_lost;
 __typeof__(ev_cuda_gp_kernels) __real_ev_cuda_gp_kernels;
 __typeof__(ev_cuda_grid_kernels) __real_ev_cuda_grid_kernels;
 __typeof__(ev_cuda_mixture_kernels) __real_ev_cuda_mixture_kernels;
+__typeof__(ev_cuda_linear_coding_kernels) __real_ev_cuda_linear_coding_kernels;
+__typeof__(ev_cuda_layered_coding_kernels) __real_ev_cuda_layered_coding_kernels;
 __typeof__(ev_cuda_forest_kernels) __real_ev_cuda_forest_kernels;
 
 static bool pretending;
@@ -82,6 +86,14 @@ const ev_grid_kernels *__wrap_ev_cuda_grid_kernels(void) {
 
 const ev_mixture_kernels *__wrap_ev_cuda_mixture_kernels(void) {
     return pretending ? &ev_cpu_mixture_kernels : __real_ev_cuda_mixture_kernels();
+}
+
+const ev_coding_kernels *__wrap_ev_cuda_linear_coding_kernels(void) {
+    return pretending ? &ev_cpu_linear_coding_kernels : __real_ev_cuda_linear_coding_kernels();
+}
+
+const ev_coding_kernels *__wrap_ev_cuda_layered_coding_kernels(void) {
+    return pretending ? &ev_cpu_layered_coding_kernels : __real_ev_cuda_layered_coding_kernels();
 }
 
 /* Without kernels, a batch's trees are grown one after another by the CPU's builder. */
