@@ -1,17 +1,21 @@
 """Tables that a sparse coding model made, and how much of its dictionary a fit finds."""
 
 import io
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
 
 
-def bars(side=5, amplitude=10.0):
+def bars(side: int = 5, amplitude: float = 10.0) -> Array:
     """The horizontal bars of a square image, and then the vertical ones."""
     lines = np.repeat(np.eye(side)[:, :, None], side, axis=2)
     return amplitude * np.concatenate([lines, lines.transpose(0, 2, 1)]).reshape(2 * side, -1)
 
 
-def dictionary_for(prior="bernoulli", superposition="linear"):
+def dictionary_for(prior: str = "bernoulli", superposition: str = "linear") -> Array:
     """Ten causes of 25 cells. Bars that can hide each other differ, so that the winner shows."""
     if prior != "bernoulli":
         return np.random.default_rng(0).normal(0, 5, (10, 25))
@@ -22,7 +26,7 @@ def dictionary_for(prior="bernoulli", superposition="linear"):
     return bars() * scales.get(superposition, np.ones(10))[:, None]
 
 
-def draw_codes(random, prior, shape, pi):
+def draw_codes(random: np.random.Generator, prior: str, shape: tuple[int, int], pi: float) -> Array:
     active = random.random(shape) < pi
     return {
         "bernoulli": active * 1.0,
@@ -32,7 +36,14 @@ def draw_codes(random, prior, shape, pi):
     }[prior]
 
 
-def planted_rows(rows=1000, prior="bernoulli", superposition="linear", seed=1, pi=0.2, sigma=2.0):
+def planted_rows(
+    rows: int = 1000,
+    prior: str = "bernoulli",
+    superposition: str = "linear",
+    seed: int = 1,
+    pi: float = 0.2,
+    sigma: float = 2.0,
+) -> Array:
     random = np.random.default_rng(seed)
     dictionary = dictionary_for(prior, superposition)
     codes = draw_codes(random, prior, (rows, len(dictionary)), pi)
@@ -46,7 +57,7 @@ def planted_rows(rows=1000, prior="bernoulli", superposition="linear", seed=1, p
     return clean + random.normal(0, sigma, clean.shape)
 
 
-def matrix_csv(cells):
+def matrix_csv(cells: Array) -> bytes:
     """NaN is a missing cell."""
     text = io.BytesIO()
     header = ",".join(f"x{i}" for i in range(cells.shape[1]))
@@ -54,7 +65,7 @@ def matrix_csv(cells):
     return text.getvalue().replace(b"nan", b"")
 
 
-def errors_of(summary):
+def errors_of(summary: dict[str, Any]) -> Array:
     """For each planted cause, the nearest one's mean absolute error over its own mean magnitude."""
     truth = dictionary_for(summary["prior"], summary["superposition"])
     found = np.array(summary["dictionary"])
@@ -63,6 +74,6 @@ def errors_of(summary):
     return np.abs(truth[:, None] - found).mean(axis=2).min(axis=1) / np.abs(truth).mean(axis=1)
 
 
-def recovered(summary):
+def recovered(summary: dict[str, Any]) -> int:
     """A bar with one wrong cell is off by 0.2, beside what the noise adds."""
     return int((errors_of(summary) < 0.2).sum())
