@@ -14,6 +14,10 @@ add_executable(bench_mixture mixture.c timing.c)
 target_link_libraries(bench_mixture PRIVATE ev_cpu_fixtures)
 target_include_directories(bench_mixture PRIVATE ../unit/cpu)
 
+add_executable(bench_coding coding.c timing.c)
+target_link_libraries(bench_coding PRIVATE ev_cpu_fixtures)
+target_include_directories(bench_coding PRIVATE ../unit/cpu)
+
 add_executable(bench_predict predict.c timing.c)
 target_link_libraries(bench_predict PRIVATE ev_learn_fixtures)
 target_include_directories(bench_predict PRIVATE ../unit/learn)
