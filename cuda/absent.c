@@ -21,6 +21,11 @@ size_t ev_cuda_list(ev_device *devices, size_t capacity, ev_error *reason) {
     return 0;
 }
 
+bool ev_cuda_load_blas(ev_error *error) {
+    explain(error);
+    return false;
+}
+
 struct ev_cuda_stream *ev_cuda_stream_open(const ev_device *device, ev_error *error) {
     (void)device;
     explain(error);

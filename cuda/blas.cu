@@ -39,8 +39,8 @@ cublas load() {
         !find(library, "cublasSgemmStridedBatched", &blas.multiply)) {
         ev_error_set(&blas.failure, EV_ERR_NO_DEVICE, "cuBLAS could not be loaded: %s", dlerror());
         ev_error_hint(&blas.failure,
-                      "Install %s, from CUDA %d, and restart evolvd; or run the job on the CPU.",
-                      name, version);
+                      "install %s (NVIDIA's package libcublas-%d-%d), and restart evolvd", name,
+                      version, CUDART_VERSION % 1000 / 10);
     }
     return blas;
 }
@@ -62,12 +62,8 @@ bool succeeded(int status, const char *call, ev_error *error) {
 /* A handle for each stream has its own workspace, without which results may vary between runs. */
 bool open_blas(ev_cuda_stream *stream, ev_error *error) {
     const cublas &blas = loaded();
-    if (blas.failure.code != EV_OK) {
-        *error = blas.failure;
-        return false;
-    }
     void *handle = nullptr;
-    if (!succeeded(blas.create(&handle), "cublasCreate", error)) {
+    if (!ev_cuda_load_blas(error) || !succeeded(blas.create(&handle), "cublasCreate", error)) {
         return false;
     }
     stream->blas = handle;
@@ -102,3 +98,11 @@ void close_blas(ev_cuda_stream *stream) {
 }
 
 } // namespace ev
+
+bool ev_cuda_load_blas(ev_error *error) {
+    const ev_error &failure = ev::loaded().failure;
+    if (failure.code != EV_OK) {
+        *error = failure;
+    }
+    return failure.code == EV_OK;
+}

@@ -33,11 +33,11 @@ HEALTHCHECK --interval=10s --timeout=6s --start-period=60s CMD ["evolvd-health"]
 ENTRYPOINT ["evolvd-entrypoint"]
 CMD ["serve"]
 
-# The CUDA runtime is linked statically, so the smallest of NVIDIA's images will do.
+# The CUDA runtime is linked statically, so the smallest of NVIDIA's images lacks only cuBLAS.
 FROM nvidia/cuda:${CUDA}-base-ubuntu${UBUNTU} AS gpu
 RUN --mount=from=build-gpu,source=/dist,target=/mnt/dist \
     --mount=source=deploy/docker,target=/mnt/docker \
-    /mnt/docker/install /mnt/dist
+    /mnt/docker/install /mnt/dist --with-cublas
 # Naming cuda makes a container that was given no GPU fail, rather than train on its CPU.
 ENV EVOLVD_DEVICES=cuda,cpu
 USER 10001:10001

@@ -166,6 +166,19 @@ bool ev_is_gpu_name(const char *wanted) {
     return strncmp(wanted, "cuda", strlen("cuda")) == 0;
 }
 
+bool ev_load_gpu_libraries(const json_t *request, ev_error *error) {
+    const ev_learner *learner = ev_learner_find(ev_member_text(request, "learner"), error);
+    if (!learner) {
+        return false;
+    }
+    if (!learner->needs_cublas || !learner->needs_cublas(ev_member(request, "params")) ||
+        ev_cuda_load_blas(error)) {
+        return true;
+    }
+    ev_error_field(error, "device");
+    return false;
+}
+
 static bool check_device(const char *device, ev_error *error) {
     static const char *const names[] = {"auto", "cpu", "cuda", "all"};
     for (size_t i = 0; i < EV_COUNT_OF(names); i++) {

@@ -45,8 +45,10 @@ static bool prepare(ev_rank *rank, const json_t *head, ev_bytes parts, ev_error 
 
 static bool load(ev_rank *rank, ev_bytes parts, ev_error *error) {
     json_t *head = ev_blob_take_json(&parts, error);
-    bool ok = head && ev_rank_place(rank, ev_member_text(head, "device"), error) &&
-              prepare(rank, head, parts, error);
+    bool ok =
+        head &&
+        ev_rank_place(rank, ev_member(head, "request"), ev_member_text(head, "device"), error) &&
+        prepare(rank, head, parts, error);
     json_decref(head);
     ev_rank_device device = {rank->device.kind == EV_DEVICE_CUDA ? rank->device.ordinal : -1,
                              rank->lanes};

@@ -1,15 +1,17 @@
 #include "rank/rank.h"
 
 #include "evolvd/parallel.h"
+#include "evolvd/request.h"
 
 #include <string.h>
 
 /* `*chosen` stays as it is if this rank should keep to the CPU. */
-static bool choose_gpu(const ev_world *world, const char *wanted, ev_device *chosen,
-                       ev_error *error) {
+static bool choose_gpu(const ev_world *world, const json_t *request, const char *wanted,
+                       ev_device *chosen, ev_error *error) {
     ev_device gpus[EV_MAX_DEVICES];
     ev_error reason = {0};
     size_t count = ev_cuda_list(gpus, EV_MAX_DEVICES, &reason);
+    count = count > 0 && ev_load_gpu_libraries(request, &reason) ? count : 0;
     uint64_t ranks_without = count == 0;
     if (!ev_world_sum(EV_SUM_INTEGERS, &ranks_without, 1, error)) {
         return false;
@@ -35,9 +37,10 @@ static bool choose_gpu(const ev_world *world, const char *wanted, ev_device *cho
     return false;
 }
 
-bool ev_rank_place(ev_rank *rank, const char *wanted, ev_error *error) {
+bool ev_rank_place(ev_rank *rank, const json_t *request, const char *wanted, ev_error *error) {
     ev_cpu_describe(&rank->device);
-    if (strcmp(wanted, "cpu") != 0 && !choose_gpu(&rank->world, wanted, &rank->device, error)) {
+    if (strcmp(wanted, "cpu") != 0 &&
+        !choose_gpu(&rank->world, request, wanted, &rank->device, error)) {
         return false;
     }
     size_t cores = ev_max_size(ev_parallel_threads() / rank->world.ranks_on_cores, 1);

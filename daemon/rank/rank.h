@@ -25,8 +25,8 @@ typedef struct ev_rank {
     bool reports_points;  /* the daemon's own fit gives all but those of tasks */
 } ev_rank;
 
-/* Takes a device, as a request's `device` asks, and its share of the host's cores. */
-bool ev_rank_place(ev_rank *rank, const char *wanted, ev_error *error);
+/* Takes a device, as `wanted` asks and the request can use, and its share of the host's cores. */
+bool ev_rank_place(ev_rank *rank, const json_t *request, const char *wanted, ev_error *error);
 
 /* Any thread may call it. */
 void ev_rank_report_on(ev_rank *rank, ev_rank_report report, ev_bytes bytes);

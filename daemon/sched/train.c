@@ -77,9 +77,28 @@ static void post_curve_point(void *context, const ev_curve_point *point) {
     ev_store_post_curve_point(training->store, job->id.text, ev_curve_point_to_json(point));
 }
 
+/* A job that names no GPU goes to the CPU, if the GPUs lack a library that it needs. */
+static bool settle_devices(ev_sched *sched, ev_job *job, ev_error *error) {
+    ev_device_set cpus = 0;
+    ev_error cause;
+    if (job->cpu_only || ev_load_gpu_libraries(job->request, &cause)) {
+        return true;
+    }
+    const char *wanted = ev_member_text(job->request, "device");
+    if ((wanted && ev_is_gpu_name(wanted)) || !ev_devices_select(sched, "cpu", &cpus, error)) {
+        *error = cause;
+        return false;
+    }
+    pthread_mutex_lock(&sched->lock);
+    job->devices = cpus;
+    pthread_mutex_unlock(&sched->lock);
+    return ev_warn(job->warnings, error, "trained_on_cpu", NULL,
+                   "the job ran on the CPU, since %s; %s", cause.message, cause.hint);
+}
+
 static bool open_training(ev_sched *sched, ev_job *job, ev_error *error) {
     training_job *training = job->context = EV_NEW(training_job, 1, error);
-    if (!training || !prepare(sched, job, training, error)) {
+    if (!training || !settle_devices(sched, job, error) || !prepare(sched, job, training, error)) {
         return false;
     }
     training->store = sched->store;

@@ -50,6 +50,9 @@ bool ev_cuda_compiled(void);
 /* Fills `devices` with the usable GPUs. When there are none, `reason` says why. */
 size_t ev_cuda_list(ev_device *devices, size_t capacity, ev_error *reason);
 
+/* The first call may take a second. A failure lasts until the process ends. */
+bool ev_cuda_load_blas(ev_error *error);
+
 /* `device` must outlive the stream. */
 bool ev_stream_open(const ev_device *device, ev_stream *stream, ev_error *error);
 void ev_stream_close(ev_stream *stream);

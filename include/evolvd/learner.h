@@ -243,6 +243,9 @@ typedef struct ev_learner {
      * for each of its choices, the parameters that apply and their defaults}. */
     json_t *(*describe_variants)(ev_error *error);
 
+    /* Optional: whether a fit on a GPU needs cuBLAS. `params` may be NULL, or lack its defaults. */
+    bool (*needs_cublas)(const json_t *params);
+
     /* Set by a learner that takes no target; the request chooses the others' task. */
     ev_task_kind own_task;
 } ev_learner;

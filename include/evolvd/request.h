@@ -33,6 +33,9 @@ const ev_learner *ev_learner_find(const char *name, ev_error *error);
 /* Whether a request's `device` is cuda or cuda:N. */
 bool ev_is_gpu_name(const char *wanted);
 
+/* Loads what a checked training request needs on a GPU, beyond the driver. It may take a second. */
+bool ev_load_gpu_libraries(const json_t *request, ev_error *error);
+
 /* The `task` of a request or of a model's description; classification if it names none. */
 ev_task_kind ev_task_of(const json_t *request);
 

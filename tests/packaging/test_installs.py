@@ -100,6 +100,15 @@ def test_the_deb_names_its_libraries_and_matches_its_sums(dist, deb):
     assert output_of("sha256sum", "--check", "SHA256SUMS", cwd=dist).count(": OK") == 2
 
 
+def test_a_deb_for_gpus_recommends_the_cublas_that_it_loads(deb):
+    control = (deb / "../DEBIAN/control").read_text()
+    loads = b"libcublas.so." in (deb / "bin/evolvd").read_bytes()
+    recommended = re.findall(
+        r"^Recommends: libcublas-(\d+)-\d+ \| libcublas\.so\.\1 ", control, re.M
+    )
+    assert len(recommended) == loads == ("CUDA" in output_of(BINARY, "--version"))
+
+
 def test_the_tarball_needs_only_glibc(tarball):
     libraries = re.findall(r"=> (.+) \(", output_of("ldd", tarball / "bin/evolvd"))
     outside = {

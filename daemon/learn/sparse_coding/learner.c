@@ -235,6 +235,10 @@ static const ev_method *method(const json_t *params) {
     return &ev_sparse_coding_method;
 }
 
+static bool needs_cublas(const json_t *params) {
+    return choice_of(params, "superposition", ev_coding_superposition_names) == EV_CODING_LINEAR;
+}
+
 const ev_learner ev_sparse_coding_learner = {
     .name = "sparse_coding",
     .description = "A dictionary of causes, a few of which explain each row. It takes no target.",
@@ -242,5 +246,6 @@ const ev_learner ev_sparse_coding_learner = {
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
     .method = method,
+    .needs_cublas = needs_cublas,
     .own_task = EV_CODING,
 };

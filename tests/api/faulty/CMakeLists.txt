@@ -1,6 +1,7 @@
 # A program's own objects, with the linker passing a few of their calls through this folder.
 set(wrapped
-    ev_prepare ev_cuda_list ev_cuda_stream_open ev_cuda_stream_close ev_cuda_stream_is_lost
+    ev_prepare ev_cuda_list ev_cuda_load_blas
+    ev_cuda_stream_open ev_cuda_stream_close ev_cuda_stream_is_lost
     ev_forest_advance_on_gpu ev_cuda_gp_kernels ev_cuda_grid_kernels ev_cuda_forest_kernels
     ev_cuda_mixture_kernels ev_cuda_linear_coding_kernels ev_cuda_layered_coding_kernels)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)

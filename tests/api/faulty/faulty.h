@@ -6,6 +6,7 @@
  *   pretend_gpu   use a GPU that the CPU plays, instead of the real ones
  *   no_gpu        the pretend GPU is not found
  *   no_streams    the pretend GPU is found, but cannot be opened
+ *   no_cublas     the pretend GPU works, but its host lacks cuBLAS
  *   go_on         no step is held any longer
  *   SEED          what GPU steps of a fit with this seed meet: "FAULT", or "FAULT STEPS" to let
  *                 that many pass each time the fit is opened

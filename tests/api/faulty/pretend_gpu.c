@@ -14,6 +14,7 @@
 
 __typeof__(ev_forest_advance_on_gpu) __real_ev_forest_advance_on_gpu;
 __typeof__(ev_cuda_list) __real_ev_cuda_list;
+__typeof__(ev_cuda_load_blas) __real_ev_cuda_load_blas;
 __typeof__(ev_cuda_stream_open) __real_ev_cuda_stream_open;
 __typeof__(ev_cuda_stream_close) __real_ev_cuda_stream_close;
 __typeof__(ev_cuda_stream_is_lost) __real_ev_cuda_stream_is_lost;
@@ -47,6 +48,14 @@ size_t __wrap_ev_cuda_list(ev_device *devices, size_t capacity, ev_error *reason
     ev_error_set(reason, EV_ERR_NO_DEVICE, "the pretend GPU is gone");
     devices[0] = (ev_device){EV_DEVICE_CUDA, 0, "cuda:0", "pretend", (uint64_t)8 << 30U};
     return !is_ordered("no_gpu");
+}
+
+bool __wrap_ev_cuda_load_blas(ev_error *error) {
+    if (!pretending) {
+        return __real_ev_cuda_load_blas(error);
+    }
+    return !is_ordered("no_cublas") ||
+           EV_FAIL(error, EV_ERR_NO_DEVICE, "cuBLAS could not be loaded: it is a pretend GPU");
 }
 
 struct ev_cuda_stream *__wrap_ev_cuda_stream_open(const ev_device *device, ev_error *error) {
