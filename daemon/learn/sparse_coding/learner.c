@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-enum { USUAL_MOST_CAUSES = 256 };
+enum { USUAL_MOST_CAUSES = 256, FEW_CAUSES = 16 };
 
 static const char *const repartition_names[] = {[EV_REPARTITION_STATIC] = "static",
                                                 [EV_REPARTITION_LOCAL] = "local",
@@ -117,16 +117,28 @@ static bool settle_count(json_t *params, const char *name, size_t usual, size_t 
     return settle(params, name, json_integer((json_int_t)ev_min_size(usual, most)), error);
 }
 
+/* Heat leads a few causes past poor optima. Many that add up would melt into copies of one another,
+ * and lack the time to part again. */
+static double usual_temperature(const ev_coding_parameters *model, size_t causes) {
+    if (ev_coding_is_heavy_tailed(model->prior)) {
+        return 1;
+    }
+    if (model->superposition != EV_CODING_LINEAR) {
+        return 4;
+    }
+    return causes <= FEW_CAUSES ? 5 : 1.2;
+}
+
 static bool settle_kinds(json_t *params, size_t dimensions, ev_error *error) {
     ev_coding_parameters model = ev_coding_settings_of(params, dimensions).model;
     bool heavy_tailed = ev_coding_is_heavy_tailed(model.prior);
     const char *inference =
         ev_coding_inference_names[heavy_tailed ? EV_CODING_SAMPLING : EV_CODING_TRUNCATION];
-    double temperature = model.superposition == EV_CODING_LINEAR ? 5 : 4;
     return settle_count(params, "causes", ev_max_size(dimensions, 1), USUAL_MOST_CAUSES, error) &&
            settle_count(params, "sweeps", heavy_tailed ? 40 : 20, SIZE_MAX, error) &&
            settle(params, "inference", json_string(inference), error) &&
-           settle(params, "temperature", json_real(heavy_tailed ? 1 : temperature), error);
+           settle(params, "temperature",
+                  json_real(usual_temperature(&model, ev_param_count(params, "causes", 0))), error);
 }
 
 static bool settle_sizes(json_t *params, ev_error *error) {

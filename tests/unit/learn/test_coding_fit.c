@@ -182,10 +182,10 @@ TEST(a_checkpoint_that_is_cut_short_is_refused) {
     planted_free(table);
 }
 
-TEST(reviving_finds_causes_that_em_alone_misses) {
+TEST(many_causes_survive_the_usual_heat_and_reviving_finds_those_that_em_misses) {
     planted *table = plant((planting){1500, 48, 48, .active = 2, .sigma = 0.5});
-    const char *const ways[] = {"{'tries': 1, 'temperature': 1, 'iterations': 50, 'revive': false}",
-                                "{'tries': 1, 'temperature': 1, 'iterations': 50}"};
+    const char *const ways[] = {"{'tries': 1, 'iterations': 50, 'revive': false}",
+                                "{'tries': 1, 'iterations': 50}"};
     size_t found[2];
     for (size_t way = 0; way < 2; way++) {
         planted_set_params(table, ways[way]);
@@ -206,7 +206,8 @@ int main(void) {
         cmocka_unit_test(an_iteration_of_several_slices_is_saved_between_them),
         cmocka_unit_test(reopening_after_every_step_changes_no_bit),
         cmocka_unit_test(a_checkpoint_that_is_cut_short_is_refused),
-        cmocka_unit_test(reviving_finds_causes_that_em_alone_misses),
+        cmocka_unit_test(
+            many_causes_survive_the_usual_heat_and_reviving_finds_those_that_em_misses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
