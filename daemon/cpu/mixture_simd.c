@@ -99,8 +99,10 @@ static void cost_group(const view *in, size_t first) {
     for (; at < ends[EV_MIXTURE_LEVELS]; at++) {
         const ev_mixture_cell *cells = column_of(in, terms[at].column) + first;
         const float *levels = in->coefficients + terms[at].coefficient * in->stride;
+        uint32_t stride =
+            (uint32_t)in->stride; /* a 32-bit product can take the level from memory */
         for (size_t row = 0; row < GROUP; row++) {
-            costs[row] += ev_load(levels + cells[row].level * in->stride);
+            costs[row] += ev_load(levels + (size_t)(cells[row].level * stride));
         }
     }
     for (; at < ends[EV_MIXTURE_BLOCK]; at++) {

@@ -17,7 +17,7 @@ static const ev_param params_table[] = {
     {"max_classes", EV_PARAM_INTEGER, "100", 1, EV_MIXTURE_MOST_CLASSES, NULL,
      "The most classes that the search tries."},
     {"tries", EV_PARAM_INTEGER, "null", 1, 1e7, NULL,
-     "Starts and moves that are run to convergence; null suits the table, and stops early once "
+     "Starts and moves to run; null suits the table, and stops early once "
      "they gain nothing."},
     {"moves", EV_PARAM_BOOLEAN, "true", 0, 0, NULL,
      "Whether tries also split and merge the classes of the best so far, or all start afresh."},

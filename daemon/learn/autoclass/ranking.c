@@ -28,12 +28,21 @@ static bool are_alike(const ev_mixture *mixture, const ev_mixture_try *a, const 
     return moved <= weight_slack * mixture->weight;
 }
 
-static void drop(ev_class_ranking *ranking, size_t place) {
-    free(ranking->best[place]);
+static void close_gap(ev_class_ranking *ranking, size_t place) {
     ranking->count--;
     for (; place < ranking->count; place++) {
         ranking->best[place] = ranking->best[place + 1];
     }
+}
+
+static void drop(ev_class_ranking *ranking, size_t place) {
+    free(ranking->best[place]);
+    close_gap(ranking, place);
+}
+
+void ev_class_unrank_best(ev_class_ranking *ranking) {
+    ranking->by_count[ranking->best[0]->classes].tries--;
+    close_gap(ranking, 0);
 }
 
 bool ev_class_rank(ev_class_ranking *ranking, const ev_mixture *mixture, ev_mixture_try *attempt) {

@@ -17,6 +17,9 @@ typedef struct ev_class_ranking {
 /* Takes over the try. False if it was a duplicate of one that is ranked. */
 bool ev_class_rank(ev_class_ranking *ranking, const ev_mixture *mixture, ev_mixture_try *attempt);
 
+/* The caller takes over the best try, which no longer counts as one. */
+void ev_class_unrank_best(ev_class_ranking *ranking);
+
 void ev_class_ranking_save(const ev_class_ranking *ranking, const ev_mixture *mixture,
                            ev_buffer *out);
 /* The caller clears it, even on failure. */

@@ -16,7 +16,9 @@ enum {
     FIRST_REPEATS = 4,
     RUNNER_UP_CYCLES = 10, /* on all rows */
     MERGED_COUNTS = 4,
-    MERGED_CYCLES = 3
+    MERGED_CYCLES = 3,
+    MOST_PATIENT_ROWS = 2000,
+    BRIEF_CYCLES = 16
 };
 
 static const size_t first_counts[] = {2, 3, 5, 7, 10, 15, 25};
@@ -130,6 +132,15 @@ static ev_mixture_try *propose(const ev_class_search *search, size_t number, ev_
                              error);
 }
 
+/* Many rows keep a try creeping upwards for a hundred cycles. A move takes up where its parent
+ * stopped, so those cycles do more good when they are spent on further tries. */
+static size_t cycles_of_a_try(const ev_class_search *search) {
+    const ev_class_settings *settings = &search->problem->settings;
+    bool brief = settings->moves && !settings->block_start &&
+                 current_rows(search)->mixture.rows > MOST_PATIENT_ROWS;
+    return brief ? ev_min_size(BRIEF_CYCLES, settings->max_cycles) : settings->max_cycles;
+}
+
 static bool propose_one(void *context, size_t index, ev_error *error) {
     ev_class_search *search = context;
     ev_mixture_try *made = search->batch[index] =
@@ -137,7 +148,7 @@ static bool propose_one(void *context, size_t index, ev_error *error) {
     if (made) {
         const ev_class_settings *settings = &search->problem->settings;
         size_t kept = ev_min_size(is_refining(search) ? 1 : settings->keep, search->ranking.count);
-        made->most_cycles = (uint32_t)settings->max_cycles;
+        made->most_cycles = (uint32_t)cycles_of_a_try(search);
         made->bar = kept > 0 ? search->ranking.best[kept - 1]->score : -INFINITY;
     }
     return made != NULL;
@@ -228,9 +239,28 @@ static bool rank_batch(ev_class_search *search, ev_error *error) {
     return true;
 }
 
+/* If the winner was cut short, it leaves the ranking and runs on, as the last round's only try. */
+static bool resume_winner(ev_class_search *search) {
+    ev_mixture_try *best = search->ranking.best[0];
+    size_t max_cycles = search->problem->settings.max_cycles;
+    if (best->cycles < best->most_cycles || best->cycles >= max_cycles) {
+        return false;
+    }
+    ev_class_unrank_best(&search->ranking);
+    search->course.tries--;
+    search->course.cycles -= best->cycles;
+    best->done = false;
+    best->bar = -INFINITY;
+    return enlist(search, best, max_cycles);
+}
+
 static bool end_round(ev_class_search *search, bool hurry, ev_error *error) {
     if (!rank_batch(search, error)) {
         return false;
+    }
+    if (search->course.closing) {
+        search->course.ended = true;
+        return true;
     }
     bool stalled = has_stalled(search);
     if (!hurry && !stalled && tries_left(search) > 0) {
@@ -239,8 +269,9 @@ static bool end_round(ev_class_search *search, bool hurry, ev_error *error) {
     if (has_sample(search) && !is_refining(search)) {
         return begin_refining(search, hurry, error);
     }
-    search->course.ended = true;
     search->course.out_of_tries = !stalled;
+    search->course.closing = !hurry && resume_winner(search);
+    search->course.ended = !search->course.closing;
     return true;
 }
 
@@ -263,7 +294,8 @@ static void drop_unbegun(ev_class_search *search) {
 
 static double fraction_of(const ev_class_search *search) {
     double exploring_share = has_sample(search) ? 0.3 : 1;
-    double tries = (double)(search->course.tries + count_finished(search, false));
+    double tries =
+        (double)(search->course.tries + search->course.closing + count_finished(search, false));
     if (!is_refining(search)) {
         return exploring_share * tries / (double)exploring_tries(search);
     }

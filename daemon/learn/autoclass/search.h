@@ -24,6 +24,7 @@ typedef struct ev_class_course {
     uint64_t tries, cycles, duplicates; /* of the rounds that have ended */
     uint64_t explored;                  /* the tries before refining began; 0 until then */
     uint64_t last_gain;                 /* `tries`, when the best score last rose */
+    uint64_t closing;                   /* only the winner is left to converge */
     uint64_t ended, out_of_tries;
     struct ev_class_start {
         double score, classes;

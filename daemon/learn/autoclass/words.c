@@ -9,7 +9,9 @@ enum { MOST_PHRASES = 3 };
 static const double least_influence = 0.05;
 
 static void write_shares(ev_buffer *out, double share, double overall) {
-    ev_buffer_printf(out, " (%.0f%%, against %.0f%% overall)", 100 * share, 100 * overall);
+    int decimals = fmax(share, overall) < 0.05;
+    ev_buffer_printf(out, " (%.*f%%, against %.*f%% overall)", decimals, 100 * share, decimals,
+                     100 * overall);
 }
 
 /* With enough digits to show a hundredth of `spread`, and at least three. */

@@ -61,8 +61,8 @@ static void *run_process(void *context) {
     rank_plan plan = own->plan;
     ev_stream stream = {.device = &cpu};
     ev_team team = {&stream, 1, own->rank, plan.ranks, plan.ranks > 1 ? sum_over_threads : NULL};
-    ev_step step = {&stream, &team,
-                    .seconds = plan.reopen && own->rank + 1 == plan.ranks ? 0 : 1e6};
+    ev_step step = {&stream, &team, .seconds = plan.reopen && own->rank + 1 == plan.ranks ? 0 : 1e6,
+                    .hurry = plan.hurry};
     void *fit = method->fit_open(own->training, (ev_bytes){0}, &own->error);
     own->ok = fit != NULL;
     for (size_t left = plan.most_steps ? plan.most_steps : SIZE_MAX; own->ok && !step.done && left;

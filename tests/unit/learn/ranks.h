@@ -12,6 +12,7 @@ typedef struct rank_plan {
      * the first one saved. */
     bool reopen;
     size_t most_steps; /* 0 runs the task to its end */
+    bool hurry;        /* as after a time limit */
 } rank_plan;
 
 /* Resumes from `saved`, and replaces it with what the first rank saved last. It fails the test if

@@ -31,16 +31,39 @@ static ev_buffer search_on(const made_table *table, size_t ranks) {
     return saved;
 }
 
+static void assert_same_and_free(ev_buffer *alone, ev_buffer *shared) {
+    assert_int_equal(shared->size, alone->size);
+    assert_memory_equal(shared->data, alone->data, alone->size);
+    ev_buffer_free(alone);
+    ev_buffer_free(shared);
+}
+
 /* Towards a round's end, there are fewer tries than ranks. */
 TEST(ranks_that_share_tries_end_as_one_process_does) {
     made_table *table = open_table((table_recipe){400, 6, .awkward = true, .weighted = true},
-                                   "{'tries': 16, 'search_rows': 100, 'max_cycles': 12}");
+                                   "{'tries': 16, 'search_rows': 100, 'max_cycles': 24}");
     ev_buffer alone = search_on(table, 1);
     ev_buffer shared = search_on(table, RANKS);
-    assert_int_equal(shared.size, alone.size);
-    assert_memory_equal(shared.data, alone.data, alone.size);
-    ev_buffer_free(&alone);
-    ev_buffer_free(&shared);
+    assert_same_and_free(&alone, &shared);
+    close_table(table);
+}
+
+TEST(ranks_stay_in_step_wherever_a_time_limit_finds_them) {
+    const ev_method *method = &ev_autoclass_method;
+    made_table *table = open_table((table_recipe){400, 3, .weighted = true},
+                                   "{'tries': 16, 'search_rows': 100, 'max_cycles': 24}");
+    for (size_t steps = 0; steps < 6; steps++) {
+        ev_buffer saved[2] = {0};
+        for (size_t i = 0; i < 2; i++) {
+            rank_plan plan = {i ? RANKS : 1, .reopen = true, .most_steps = steps};
+            if (steps > 0) {
+                run_on_ranks(method, &table->training, plan, &saved[i]);
+            }
+            plan = (rank_plan){plan.ranks, .reopen = true, .hurry = true};
+            run_on_ranks(method, &table->training, plan, &saved[i]);
+        }
+        assert_same_and_free(&saved[0], &saved[1]);
+    }
     close_table(table);
 }
 
@@ -108,9 +131,34 @@ TEST(a_large_round_is_spread_over_steps_and_cut_short_in_a_hurry) {
     close_table(table);
 }
 
+TEST(tries_of_many_rows_are_brief_but_the_winner_converges) {
+    made_table *table =
+        open_table((table_recipe){2500, 3, .weighted = false}, "{'tries': 8, 'classes': 12}");
+    opened it = open_search(table, (ev_bytes){0});
+    size_t closing_steps = 0;
+    while (!take_step(&it, 0, false)) {
+        closing_steps += it.search->course.closing;
+        ev_buffer saved = {0};
+        ev_class_search_save(it.search, &saved);
+        close_search(&it);
+        it = open_search(table, ev_buffer_bytes(&saved));
+        ev_buffer_free(&saved);
+    }
+    const ev_class_ranking *ranking = &it.search->ranking;
+    assert_true(closing_steps > 0 && ranking->best[0]->calm_cycles == 3);
+    assert_true(ranking->best[0]->cycles > 16 && ranking->best[1]->cycles <= 16);
+    assert_int_equal(it.search->course.tries, 8);
+    assert_in_range(it.search->course.cycles - ranking->best[0]->cycles, 7, 7 * 16);
+    assert_true(ranking->best[0]->score == final_score(table, (ev_bytes){0}));
+    close_search(&it);
+    close_table(table);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_that_share_tries_end_as_one_process_does),
+        cmocka_unit_test(ranks_stay_in_step_wherever_a_time_limit_finds_them),
+        cmocka_unit_test(tries_of_many_rows_are_brief_but_the_winner_converges),
         cmocka_unit_test(ranks_that_share_rows_score_them_all),
         cmocka_unit_test(a_large_round_is_spread_over_steps_and_cut_short_in_a_hurry),
     };
