@@ -55,13 +55,21 @@ static double seconds_left(const turn *now) {
     return fmax(now->began + now->command.seconds - ev_clock_seconds(), 0);
 }
 
+/* A step may overrun by half, and all the other ranks would wait for that. Ranks that share a step
+ * end it together, and it may cost them an exchange. */
+static double seconds_of_step(const turn *now, double left) {
+    const double shortest = 0.01;
+    double seconds = now->rank->stage.sharded ? left : fmin(left, fmax(left / 2, shortest));
+    return fmin(fmax(seconds, 0), now->command.seconds);
+}
+
 /* A step may end early. Ranks that share one must agree whether another follows. */
 static bool step_for(const turn *now, void *task, ev_step *step, double seconds, ev_error *error) {
     double began = ev_clock_seconds();
     const ev_step whole = {.team = step->team, .seconds = seconds};
     bool ok = true;
     for (bool over = false; ok && !step->done && !over;) {
-        step->seconds = fmin(fmax(began + seconds - ev_clock_seconds(), 0), now->command.seconds);
+        step->seconds = seconds_of_step(now, began + seconds - ev_clock_seconds());
         ok = now->rank->method->task_step(task, step, error) &&
              ev_step_is_over(&whole, began, &over, error);
     }

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 /* MPI counts in ints. */
@@ -58,10 +59,20 @@ static void find_neighbours(ev_world *world) {
                         (size_t)on_cores};
 }
 
+/* A launcher may give a rank a terminal, which would look at every byte and change some. */
+static bool keep_output_raw(void) {
+    struct termios mode;
+    if (tcgetattr(STDOUT_FILENO, &mode) != 0) {
+        return true;
+    }
+    mode.c_oflag &= ~(tcflag_t)OPOST;
+    return tcsetattr(STDOUT_FILENO, TCSANOW, &mode) == 0;
+}
+
 bool ev_world_join(ev_world *world, ev_error *error) {
     /* Whatever a library prints must not get into an answer. */
     answers = fdopen(dup(STDOUT_FILENO), "w");
-    bool ok = answers && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 &&
+    bool ok = answers && keep_output_raw() && dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 &&
               prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
               setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0) == 0;
     int threads = 0;
@@ -140,7 +151,7 @@ static bool write_answer(const ev_buffer *own, const uint64_t *sizes, ev_error *
     for (int rank = 1; ok && rank < rank_count; rank++) {
         ok = pass_on(rank, sizes[rank], error);
     }
-    return ok;
+    return ok && write_output("\n", 1, error);
 }
 
 bool ev_world_answer(const ev_buffer *reports, ev_error *error) {

@@ -2,7 +2,7 @@
  * The fit is written once for each stage that gets a checkpoint, and a task when it has moved. */
 #include "evolvd/log.h"
 #include "evolvd/parallel.h"
-#include "sched/internal.h"
+#include "sched/ranks.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -84,6 +84,9 @@ bool ev_checkpoint_resume(ev_sched *sched, ev_job *job, const ev_training *train
     job->resumed = !ok || saved.parts > 0;
     ok = ok &&
          (!job->resumed || saved.parts >= PARTS_BEFORE_TASKS || unusable("is incomplete", error));
+    if (ok && job->ranks) {
+        ev_ranks_open_fit(job, ev_buffer_bytes(&saved.fit));
+    }
     if (ok) {
         job->history = saved.history;
         job->fit_saved = job->resumed;

@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 enum { STREAMS = 3, POLL_MILLISECONDS = 20, LINE_BYTES = 4096, MOST_LOGGED_LINES = 100 };
+enum { MOST_GATHERED = 1 << 16 };
 
 /* By default mpirun gives its ranks a second between SIGTERM and SIGKILL. */
 static const double seconds_to_end = 1.5;
@@ -191,9 +192,22 @@ static bool transfer(ev_launcher *launcher, int stream, char *bytes, size_t size
     return !launcher->failure.code;
 }
 
-static bool write_part(ev_launcher *launcher, ev_bytes part) {
+static bool write_gathered(ev_launcher *launcher, ev_buffer *gathered) {
+    bool ok = !launcher->failure.code && ev_buffer_check(gathered, &launcher->failure) &&
+              transfer(launcher, STDIN_FILENO, gathered->data, gathered->size);
+    gathered->size = 0;
+    return ok;
+}
+
+/* Each write wakes the launcher, and a turn may have thousands of empty parts. */
+static bool write_part(ev_launcher *launcher, ev_buffer *gathered, ev_bytes part) {
     uint64_t size = part.size;
-    return transfer(launcher, STDIN_FILENO, (char *)&size, sizeof size) &&
+    EV_BUFFER_PUT(gathered, size);
+    if (gathered->size + part.size <= MOST_GATHERED) {
+        ev_buffer_append(gathered, part.data, part.size);
+        return true;
+    }
+    return write_gathered(launcher, gathered) &&
            transfer(launcher, STDIN_FILENO, (char *)part.data, part.size);
 }
 
@@ -210,11 +224,14 @@ bool ev_launcher_send(ev_launcher *launcher, ev_command command, const ev_bytes 
     for (size_t i = 0; i < count; i++) {
         envelope.size += parts[i].size;
     }
-    bool ok = transfer(launcher, STDIN_FILENO, (char *)&envelope, sizeof envelope) &&
-              write_part(launcher, (ev_bytes){&command, sizeof command});
+    ev_buffer gathered = {0};
+    EV_BUFFER_PUT(&gathered, envelope);
+    bool ok = write_part(launcher, &gathered, (ev_bytes){&command, sizeof command});
     for (size_t i = 0; ok && i < count; i++) {
-        ok = write_part(launcher, parts[i]);
+        ok = write_part(launcher, &gathered, parts[i]);
     }
+    ok = ok && write_gathered(launcher, &gathered);
+    ev_buffer_free(&gathered);
     launcher->told_to_end = ok && command.kind == EV_COMMAND_END;
     return outcome(launcher, error);
 }
@@ -230,8 +247,13 @@ bool ev_launcher_receive(ev_launcher *launcher, ev_buffer *answer, ev_error *err
                           "the launcher and the hosts' shells must print nothing");
         } else {
             char *bytes = ev_buffer_extend(answer, envelope.size);
-            (void)(ev_buffer_check(answer, &launcher->failure) &&
-                   transfer(launcher, STDOUT_FILENO, bytes, envelope.size));
+            char last = 0;
+            if (ev_buffer_check(answer, &launcher->failure) &&
+                transfer(launcher, STDOUT_FILENO, bytes, envelope.size) &&
+                transfer(launcher, STDOUT_FILENO, &last, 1) && last != '\n') {
+                ev_error_set(&launcher->failure, EV_ERR_NO_DEVICE,
+                             "the launcher changed the worker's answer on its way");
+            }
         }
     }
     return outcome(launcher, error);

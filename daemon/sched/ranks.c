@@ -10,6 +10,8 @@
 
 static const double longest_pause_seconds = 60;
 
+enum { MOST_SENT_AHEAD = 1 << 20 };
+
 static bool is_unwanted(void *context) {
     const ev_rank_group *group = context;
     pthread_mutex_lock(&group->sched->lock);
@@ -98,14 +100,34 @@ bool ev_ranks_await_loading(ev_job *job, ev_error *error) {
     return ok;
 }
 
-void ev_ranks_absorb(ev_job *job, const ev_bytes *results, bool hurry) {
+void ev_ranks_open_fit(ev_job *job, ev_bytes saved) {
     ev_error shown_later;
-    /* Until then they have no fit, and will be sent it as it is now. */
-    if (job->ranks->fit_sent && job->method->plan(job->fit).task_count > 0) {
-        (void)ev_launcher_send(job->ranks->launcher,
-                               (ev_command){.kind = EV_COMMAND_ABSORB, .hurry = hurry}, results,
-                               job->round.plan.task_count, &shown_later);
+    (void)ev_launcher_send(job->ranks->launcher, (ev_command){.kind = EV_COMMAND_OPEN_FIT}, &saved,
+                           1, &shown_later);
+}
+
+static void send_results(ev_job *job, const ev_bytes *results, bool hurry) {
+    ev_error shown_later;
+    (void)ev_launcher_send(job->ranks->launcher,
+                           (ev_command){.kind = EV_COMMAND_ABSORB, .hurry = hurry}, results,
+                           job->round.plan.task_count, &shown_later);
+}
+
+/* Small results go first, so that the ranks absorb while the daemon does. Large ones, such as a
+ * forest's trees, are worth sending only once another stage is known to follow. */
+bool ev_ranks_absorb(ev_job *job, const ev_bytes *results, bool hurry, ev_error *error) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < job->round.plan.task_count; i++) {
+        bytes += results[i].size;
     }
+    if (bytes <= MOST_SENT_AHEAD) {
+        send_results(job, results, hurry);
+    }
+    bool ok = job->method->absorb(job->fit, results, hurry, error);
+    if (ok && bytes > MOST_SENT_AHEAD && job->method->plan(job->fit).task_count > 0) {
+        send_results(job, results, hurry);
+    }
+    return ok;
 }
 
 void ev_ranks_dismiss(ev_job *job) {

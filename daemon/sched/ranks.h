@@ -11,7 +11,6 @@ struct ev_rank_group {
     ev_job *job;
     ev_launcher *launcher;
     ev_rank_device *devices; /* by rank */
-    bool fit_sent;
 };
 
 /* ranks.c, without the lock */
@@ -19,8 +18,10 @@ struct ev_rank_group {
 /* Starts them and sends the tables, which they read while the daemon does. */
 bool ev_ranks_start(ev_sched *sched, ev_job *job, const ev_request_tables *tables, ev_error *error);
 bool ev_ranks_await_loading(ev_job *job, ev_error *error);
-/* Once the daemon's fit has absorbed them. A failure shows in the next turn. */
-void ev_ranks_absorb(ev_job *job, const ev_bytes *results, bool hurry);
+/* They open theirs while the daemon opens its own. A failure shows in the next turn. */
+void ev_ranks_open_fit(ev_job *job, ev_bytes saved);
+/* Into the daemon's fit and theirs. A failure of theirs shows in the next turn. */
+bool ev_ranks_absorb(ev_job *job, const ev_bytes *results, bool hurry, ev_error *error);
 /* Tells them to end, so that they leave the cores to the daemon. */
 void ev_ranks_dismiss(ev_job *job);
 void ev_ranks_close(ev_job *job);

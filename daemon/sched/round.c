@@ -39,10 +39,8 @@ bool ev_round_absorb(ev_job *job, bool hurry, ev_error *error) {
     for (size_t i = 0; results && i < count; i++) {
         results[i] = ev_buffer_bytes(&job->round.tasks[i].state);
     }
-    bool ok = results && job->method->absorb(job->fit, results, hurry, error);
-    if (ok && job->ranks) {
-        ev_ranks_absorb(job, results, hurry);
-    }
+    bool ok = results && (job->ranks ? ev_ranks_absorb(job, results, hurry, error)
+                                     : job->method->absorb(job->fit, results, hurry, error));
     free(results);
     ev_round_clear(job);
     job->history.earlier_tasks += count;

@@ -69,18 +69,6 @@ static void deal(const ev_job *job, turn *next) {
     next->parts[0] = (ev_bytes){next->assignments, next->count * sizeof *next->assignments};
 }
 
-static bool send_fit(const ev_job *job, ev_error *error) {
-    ev_buffer fit = {0};
-    job->method->fit_save(job->fit, &fit);
-    ev_bytes part = ev_buffer_bytes(&fit);
-    job->ranks->fit_sent =
-        ev_buffer_check(&fit, error) &&
-        ev_launcher_send(job->ranks->launcher, (ev_command){.kind = EV_COMMAND_OPEN_FIT}, &part, 1,
-                         error);
-    ev_buffer_free(&fit);
-    return job->ranks->fit_sent;
-}
-
 /* The round is this worker's alone, since the cluster has no other. */
 static bool play(const ev_job *job, ev_command command, ev_buffer *answer, ev_error *error) {
     size_t tasks = job->round.plan.task_count;
@@ -88,8 +76,7 @@ static bool play(const ev_job *job, ev_command command, ev_buffer *answer, ev_er
                  .assignments = EV_NEW(ev_assignment, tasks, error),
                  .parts = EV_NEW(ev_bytes, tasks + 1, error),
                  .loads = EV_NEW(double, job->rank_count, error)};
-    bool ok = next.assignments && next.parts && next.loads &&
-              (job->ranks->fit_sent || send_fit(job, error));
+    bool ok = next.assignments && next.parts && next.loads;
     if (ok) {
         deal(job, &next);
         ok = ev_launcher_send(job->ranks->launcher, command, next.parts, next.count + 1, error) &&

@@ -2,7 +2,8 @@
  * Rank 0 broadcasts each command and gathers each answer; all between hosts is left to MPI.
  *
  * A message is an envelope and then parts, each after its 64-bit size. A command's first part is an
- * ev_command, and an answer is pairs of parts: an ev_rank_report and its bytes. */
+ * ev_command, and an answer is pairs of parts: an ev_rank_report and its bytes. A newline follows
+ * each answer, since a launcher may hold back a line until it ends, as srun does. */
 #ifndef EVOLVD_RANK_MESSAGES_H
 #define EVOLVD_RANK_MESSAGES_H
 

@@ -107,6 +107,16 @@ def test_a_launcher_that_fails_is_quoted(launch, tmp_path, script, words):
     assert error["code"] == "device_unavailable" and words in error["message"]
 
 
+@needs_mpi
+def test_a_launcher_may_pass_on_whole_lines_only(daemon, launch, tmp_path):
+    mpirun = 'mpirun --allow-run-as-root --oversubscribe -n "$@"'
+    (tmp_path / "launcher").write_text(f"{mpirun} | grep --text --line-buffered ''")
+    flags = ("--mpi-launcher", f"sh {tmp_path}/launcher {{ranks}}")
+    cluster = launch(*flags, env={"LC_ALL": "C"})
+    job = cluster.succeed(cluster.submit(**request_for(cluster, "forest", ranks=2)), seconds=60)
+    assert fitted(cluster, job) == fitted(daemon, daemon.train(**request_for(daemon, "forest")))
+
+
 def test_a_launcher_gets_the_operators_hosts_and_can_be_cancelled_while_it_waits(launch, tmp_path):
     (tmp_path / "launcher").write_text('echo "$$ $*" >&2; exec sleep 1000')
     launcher = f"sh {tmp_path}/launcher --nodes={{hosts}} -n {{ranks}}"
