@@ -15,7 +15,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STREAMS = 3, POLL_MILLISECONDS = 20, LINE_BYTES = 4096, MOST_LOGGED_LINES = 100 };
+/* The launcher gets its three standard streams, and then a pipe that is never written. */
+enum { LIFELINE = 3, STREAMS = 4 };
+enum { POLL_MILLISECONDS = 20, LINE_BYTES = 4096, MOST_LOGGED_LINES = 100 };
 enum { MOST_GATHERED = 1 << 16 };
 
 /* By default mpirun gives its ranks a second between SIGTERM and SIGKILL. */
@@ -73,6 +75,14 @@ static int spawn(char *const *arguments, const int *streams, pid_t *process) {
     return status;
 }
 
+/* However the daemon ends, its end of the lifeline closes, and the kernel then signals the
+ * launcher's group. The end of their input would not reach ranks that hang with some of it unread,
+ * so only those are left if this fails. */
+static void tie_to_daemon(int lifeline, pid_t process) {
+    (void)(fcntl(lifeline, F_SETOWN, -process) == 0 && fcntl(lifeline, F_SETSIG, SIGTERM) == 0 &&
+           fcntl(lifeline, F_SETFL, O_ASYNC) == 0);
+}
+
 ev_launcher *ev_launcher_start(char *const *arguments, const char *job, ev_interrupt interrupt,
                                ev_error *error) {
     ev_launcher *launcher = EV_NEW(ev_launcher, 1, error);
@@ -86,11 +96,15 @@ ev_launcher *ev_launcher_start(char *const *arguments, const char *job, ev_inter
     for (int i = 0; i < STREAMS; i++) {
         int ends[2] = {-1, -1};
         bool ok = pipe2(ends, O_CLOEXEC) == 0;
-        launcher->pipes[i] = ends[i == STDIN_FILENO];
-        theirs[i] = ends[i != STDIN_FILENO];
+        bool writes = i == STDIN_FILENO || i == LIFELINE;
+        launcher->pipes[i] = ends[writes];
+        theirs[i] = ends[!writes];
         status = ok && fcntl(launcher->pipes[i], F_SETFL, O_NONBLOCK) == 0 ? status : errno;
     }
     status = status ? status : spawn(arguments, theirs, &launcher->process);
+    if (status == 0) {
+        tie_to_daemon(theirs[LIFELINE], launcher->process);
+    }
     for (int i = 0; i < STREAMS; i++) {
         close_pipe(&theirs[i]);
     }

@@ -71,6 +71,18 @@ def test_no_rank_outlives_the_daemon_and_the_job_goes_on(daemon, launch_faulty, 
 
 
 @needs_mpi
+def test_ranks_that_hang_while_they_start_do_not_outlive_the_daemon(launch_faulty):
+    one_never_joins = "mpirun --allow-run-as-root --oversubscribe -x RANKS={ranks} -n 1"
+    one_never_joins += f" {WORKER} : -n 1 tail -f"
+    daemon = launch_faulty("--mpi-launcher", one_never_joins, "--mpi-worker", "/dev/null")
+    daemon.submit(**request_for(daemon, "forest", ranks=2))
+    until(lambda: processes_of(daemon, WORKER.name) and processes_of(daemon, "tail"))
+    daemon.kill()
+    until(lambda: not processes_of(daemon), seconds=20)
+    daemon.start()
+
+
+@needs_mpi
 def test_a_ranks_own_error_becomes_the_jobs(launch_faulty):
     daemon = launch_faulty(*FAULTY_WORKER, pretend_gpu=True)
     daemon.order("1.once", "memory")
