@@ -305,6 +305,10 @@ bool ev_expectation_advance(ev_expectation *work, const ev_coding_run *run, cons
         ev_resident_clear(&work->model);
     }
     work->parameters = ev_coding_run_parameters(run, problem);
+    if (ev_coding_is_clustering(&problem->settings, run->at.iteration)) {
+        work->parameters.inference = EV_CODING_TRUNCATION;
+        work->parameters.candidates = work->parameters.most_active = 1;
+    }
     if (problem->hole_count > 0 && ev_coding_refills(run)) {
         ev_resident_clear(&work->rows);
         if (!ev_coding_refill(run, problem, step, range, work->filled, error)) {

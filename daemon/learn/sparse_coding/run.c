@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+enum { CLUSTERING_ITERATIONS = 3 };
+
 static const double annealed_share = 0.8; /* of the iterations */
 static const double least_maximum_entry = 1e-4;
 
@@ -61,6 +63,12 @@ void ev_coding_run_constrain(ev_coding_run *run, const ev_coding_problem *proble
     }
 }
 
+/* In deviations, for one cell. If a cause's noise were long, no row would choose it. */
+static double starting_noise(size_t dimensions) {
+    const double longest = 2.5;
+    return fmin(0.25, longest / sqrt((double)dimensions));
+}
+
 void ev_coding_run_start(ev_coding_run *run, const ev_coding_problem *problem, size_t try_index) {
     const ev_coding_parameters *model = &problem->settings.model;
     double variance =
@@ -68,7 +76,7 @@ void ev_coding_run_start(ev_coding_run *run, const ev_coding_problem *problem, s
     run->at = (ev_coding_course){.seed = ev_derive_seed(problem->training->seed, try_index),
                                  .variance = variance};
     ev_random random = {run->at.seed};
-    double noise = sqrt(variance) / 4 * sqrt(12);
+    double noise = sqrt(variance) * starting_noise(model->dimensions) * sqrt(12);
     for (size_t cause = 0; cause < model->causes; cause++) {
         const float *row =
             problem->values + ev_random_below(&random, problem->rows) * model->dimensions;
@@ -108,6 +116,13 @@ double ev_coding_heat(const ev_coding_settings *settings, size_t iteration) {
 
 double ev_coding_temperature(const ev_coding_settings *settings, size_t iteration) {
     return 1 + (settings->temperature - 1) * ev_coding_heat(settings, iteration);
+}
+
+bool ev_coding_is_clustering(const ev_coding_settings *settings, size_t iteration) {
+    const ev_coding_parameters *model = &settings->model;
+    return settings->start == EV_START_AT_MEAN && !ev_coding_is_heavy_tailed(model->prior) &&
+           model->superposition == EV_CODING_LINEAR &&
+           iteration < ev_min_size(CLUSTERING_ITERATIONS, settings->iterations / 4);
 }
 
 ev_coding_parameters ev_coding_run_parameters(const ev_coding_run *run,

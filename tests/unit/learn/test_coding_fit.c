@@ -82,7 +82,7 @@ TEST(ranks_change_a_fit_only_by_rounding_even_when_it_resumes_on_others) {
 }
 
 TEST(repartitioning_changes_a_fit_only_by_rounding_and_global_adds_traffic) {
-    const char *const kind = "'prior': 'spike_and_slab', 'candidates': 3";
+    const char *const kind = "'prior': 'spike_and_slab', 'candidates': 3, 'start': 'rows'";
     const char *const ways[] = {"static", "local", "global"};
     planted *table = plant(small);
     set_brief_params(table, kind, ways[0]);
@@ -198,6 +198,15 @@ TEST(many_causes_survive_the_usual_heat_and_reviving_finds_those_that_em_misses)
     planted_free(table);
 }
 
+TEST(causes_of_a_wide_table_do_not_split_its_patterns_among_them) {
+    planted *table = plant((planting){600, 2000, 24, .active = 0.5, .sigma = 0.3});
+    planted_set_params(table, "{'tries': 1, 'iterations': 30}");
+    fixture_fit fit = fixture_run(method, &table->training, (fixture_driver){0});
+    assert_in_range(planted_found(table, fit.model), 20, 24);
+    fixture_fit_free(&fit);
+    planted_free(table);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_change_a_fit_only_by_rounding_even_when_it_resumes_on_others),
@@ -208,6 +217,7 @@ int main(void) {
         cmocka_unit_test(a_checkpoint_that_is_cut_short_is_refused),
         cmocka_unit_test(
             many_causes_survive_the_usual_heat_and_reviving_finds_those_that_em_misses),
+        cmocka_unit_test(causes_of_a_wide_table_do_not_split_its_patterns_among_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
