@@ -3,10 +3,12 @@
 automobiles  five seeds on imports-85, with the original's terms
 counts       made-up mixtures of 2 to 20 classes, and noise; it fails if a count is wrong
 long         a million rows of 20 columns, from 10 classes
+public       every column of two public tables, which hold dozens of classes
 original     a cycle on one core, beside the `autoclass` program
 """
 
 import argparse
+import gzip
 import os
 import random
 import re
@@ -17,6 +19,8 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from results import table_file
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "api"))
 from harness import Daemon
@@ -104,6 +108,12 @@ def long(bench: Bench) -> None:
     bench.show("1000000 x 20, 10 classes", upload_lines(bench, normal_lines(1_000_000, 4)))
 
 
+def public(bench: Bench) -> None:
+    for name in ("adult", "covertype93k"):
+        table = gzip.decompress(table_file(name, "train").read_bytes())
+        bench.show(name, bench.daemon.upload(table))
+
+
 def run_original(folder: Path, cycles: int) -> tuple[float, int]:
     """The CPU seconds and the cycles of one try that is cut off after so many."""
     settings = [f"start_j_list = {CLASSES}", "max_n_tries = 1", f"max_cycles = {cycles}"]
@@ -140,7 +150,7 @@ def original(bench: Bench) -> None:
 
 
 def main() -> None:
-    benches = {each.__name__: each for each in (automobiles, counts, long, original)}
+    benches = {each.__name__: each for each in (automobiles, counts, long, public, original)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
