@@ -4,6 +4,7 @@ import functools
 
 import pytest
 from events import Stream
+from interrupted import ROWS
 from ranks import DEALT, FAULTY_WORKER, REQUESTS, fitted, needs_mpi, outputs, request_for
 
 pytestmark = needs_mpi
@@ -33,6 +34,14 @@ def test_the_number_of_ranks_changes_at_most_the_rounding(daemon, name, ranks, d
     else:
         assert outputs(daemon, job) == pytest.approx(outputs(daemon, expected), abs=1e-4)
         assert len(curve_of(daemon, job)) == len(curve_of(daemon, expected))
+
+
+def test_megabytes_of_results_reach_the_ranks_when_another_stage_follows(daemon):
+    target = next(name for name in ROWS[0] if name != "class")
+    request = request_for(daemon, "forest", target=target, task="regression", params={"trees": 200})
+    assert fitted(daemon, daemon.train(**request, ranks=2)) == fitted(
+        daemon, daemon.train(**request)
+    )
 
 
 def test_a_rank_takes_a_gpu_if_there_is_one_left(daemon, launch_faulty):
