@@ -6,14 +6,18 @@
 
 #include "evolvd/memory.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
+#include <pthread.h>
 
 namespace ev::coding {
 namespace {
 
-constexpr size_t chunk_bytes = size_t{512} << 20U;
+/* A row is one thread's long chain of dependent steps, so a chunk should fill the GPU. */
+constexpr size_t chunk_rows_per_multiprocessor = 1024;
+constexpr size_t chunks_in_memory = 32; /* leaves the rest to tables and other jobs */
 constexpr size_t most_shared_bytes = size_t{32} << 10U; /* more would leave too few warps */
 constexpr size_t block_threads = 256;
 
@@ -22,13 +26,29 @@ constexpr size_t block_threads = 256;
 constexpr size_t least_slice_rows = 512;
 constexpr size_t most_slice_floats = size_t{8} << 20U;
 
+struct workspace {
+    char *memory;
+    size_t bytes;
+};
+
 struct device_rows {
     int ordinal;
     char *memory;
     const float *values;
     const uint64_t *keys;
     ev_coding_lengths lengths;
+    /* Kept between passes. As scratch, it would stay with every stream that a fit had visited. */
+    mutable workspace spare;
 };
+
+workspace swap_spare(const device_rows &rows, workspace given) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    workspace taken = rows.spare;
+    rows.spare = given;
+    pthread_mutex_unlock(&lock);
+    return taken;
+}
 
 struct device_model {
     int ordinal;
@@ -39,6 +59,7 @@ struct device_model {
 void rows_close(ev_coding_rows *opened) {
     if (auto *rows = reinterpret_cast<device_rows *>(opened)) {
         release(rows->ordinal, rows->memory);
+        release(rows->ordinal, rows->spare.memory);
         ev_coding_lengths_free(&rows->lengths);
         free(rows);
     }
@@ -131,8 +152,8 @@ ev_coding_model *model_open(ev_stream *stream, const ev_coding_parameters *param
     return ok ? opened : nullptr;
 }
 
-/* A pass's arrays, for chunks of `rows`. Those before `mirrored` lie in both of the stream's
- * buffers, and the rest only in the GPU's. */
+/* A pass's arrays, for chunks of `rows`. Those before `mirrored` lie in both the stream's
+ * pinned buffer and the workspace, and the rest only in the workspace. */
 struct pass_layout {
     size_t rows, slices;
     size_t shared_bytes; /* for a warp's work, or 0 if that is in `work` */
@@ -179,10 +200,12 @@ pass_layout lay_out(const ev_coding_plan &plan, const ev_coding_pass &pass, size
 }
 
 /* Chunks are of even size, in whole warps. A row adds to a sum once for each state in evolution. */
-size_t chunk_rows(const ev_coding_plan &plan, const ev_coding_pass &pass) {
+size_t chunk_rows(const ev_stream &stream, const ev_coding_plan &plan, const ev_coding_pass &pass) {
     constexpr size_t probe = least_slice_rows / 2;
     size_t row_bytes = (lay_out(plan, pass, probe).bytes - lay_out(plan, pass, 0).bytes) / probe;
-    size_t most = ev_min_size(chunk_bytes / row_bytes, most_additions / (2 + plan.kept));
+    size_t most = std::min({size_t{stream.device->memory_bytes} / chunks_in_memory / row_bytes,
+                            chunk_rows_per_multiprocessor * size_t(stream.cuda->multiprocessors),
+                            most_additions / (2 + plan.kept)});
     size_t count = ev_max_size(pass.range.count, 1);
     size_t chunks = groups_of(ev_max_size(most, warp_lanes), count);
     return groups_of(warp_lanes, groups_of(chunks, count)) * warp_lanes;
@@ -195,11 +218,12 @@ struct running_pass {
     const ev_coding_pass &pass;
     uint16_t *chosen; /* for a pass that only chooses */
     pass_layout at;
+    char *memory;
     ev_error *error;
 
     template <typename Item> bool send(region<Item> array, size_t count) const {
-        return upload(stream, array.in(stream->scratch), array.in(stream->pinned),
-                      count * sizeof(Item), error);
+        return upload(stream, array.in(memory), array.in(stream->pinned), count * sizeof(Item),
+                      error);
     }
 
     template <typename Item>
@@ -212,7 +236,7 @@ struct running_pass {
     }
 
     template <typename Item> bool fetch(region<Item> array, bool wanted, size_t count) const {
-        return !wanted || download(stream, array.in(stream->pinned), array.in(stream->scratch),
+        return !wanted || download(stream, array.in(stream->pinned), array.in(memory),
                                    count * sizeof(Item), error);
     }
 
@@ -224,7 +248,7 @@ struct running_pass {
     }
 
     template <typename Item> Item *on_gpu(region<Item> array, bool wanted = true) const {
-        return wanted ? array.in(stream->scratch) : nullptr;
+        return wanted ? array.in(memory) : nullptr;
     }
 };
 
@@ -382,16 +406,10 @@ void deliver_chunk(const running_pass &run, ev_coding_range range) {
     run.deliver(run.at.activity, range, run.plan.causes, pass.activity);
 }
 
-bool run_pass(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,
-              const ev_coding_pass &pass, uint16_t *chosen, ev_error *error) {
-    const ev_coding_plan &plan = reinterpret_cast<const device_model *>(model)->plan;
-    const auto &matrix = *reinterpret_cast<const device_rows *>(rows);
-    const pass_layout at = lay_out(plan, pass, chunk_rows(plan, pass));
-    const running_pass run = {stream->cuda, plan, matrix, pass, chosen, at, error};
-    if (!ev_coding_check_pass(&plan, &matrix.lengths, &pass, chosen, error) ||
-        !prepare(run.stream, at.mirrored, at.bytes, error)) {
-        return false;
-    }
+bool run_chunks(const running_pass &run) {
+    const ev_coding_plan &plan = run.plan;
+    const ev_coding_pass &pass = run.pass;
+    const pass_layout &at = run.at;
     size_t count = pass.range.count;
     if (pass.sums) {
         memset(pass.sums, 0, (count ? plan.sums.active : plan.sums.count) * sizeof *pass.sums);
@@ -399,8 +417,8 @@ bool run_pass(ev_stream *stream, const ev_coding_model *model, const ev_coding_r
     for (size_t first = 0; first < count; first += at.rows) {
         ev_coding_range range = ev_coding_part_of(pass.range, first, at.rows);
         bool queued = queue_chunk(run, range, first == 0, first + at.rows >= count);
-        ev_coding_begin_rows(&plan, &matrix.lengths, &pass, range, pass.sums);
-        if (!finish(run.stream, queued, error)) {
+        ev_coding_begin_rows(&plan, &run.matrix.lengths, &pass, range, pass.sums);
+        if (!finish(run.stream, queued, run.error)) {
             return false;
         }
         deliver_chunk(run, range);
@@ -410,6 +428,31 @@ bool run_pass(ev_stream *stream, const ev_coding_model *model, const ev_coding_r
                (plan.sums.count - plan.sums.active) * sizeof *pass.sums);
     }
     return true;
+}
+
+bool run_pass(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,
+              const ev_coding_pass &pass, uint16_t *chosen, ev_error *error) {
+    const ev_coding_plan &plan = reinterpret_cast<const device_model *>(model)->plan;
+    const auto &matrix = *reinterpret_cast<const device_rows *>(rows);
+    const pass_layout at = lay_out(plan, pass, chunk_rows(*stream, plan, pass));
+    if (!ev_coding_check_pass(&plan, &matrix.lengths, &pass, chosen, error) ||
+        !prepare(stream->cuda, at.mirrored, 0, error)) {
+        return false;
+    }
+    workspace space = swap_spare(matrix, {});
+    if (space.bytes < at.bytes) {
+        release(matrix.ordinal, space.memory);
+        space.bytes = at.bytes;
+        /* Another stream may be the next to use it, even if this pass has no rows. */
+        if (!finish(stream->cuda, allocate(stream->cuda, space.bytes, &space.memory, error),
+                    error)) {
+            release(matrix.ordinal, space.memory);
+            return false;
+        }
+    }
+    bool ok = run_chunks({stream->cuda, plan, matrix, pass, chosen, at, space.memory, error});
+    release(matrix.ordinal, swap_spare(matrix, space).memory);
+    return ok;
 }
 
 bool choose(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,

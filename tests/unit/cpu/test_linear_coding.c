@@ -404,16 +404,19 @@ TEST(a_pass_repeats_until_its_iteration_or_keys_change) {
     coding_problem_free(&problem);
 }
 
-/* 65,535 subsets fill a GPU's memory for a chunk with 2,000 rows. */
+/* A chunk takes a share of the GPU's memory, which here holds some 200 rows. */
 TEST(a_pass_of_several_chunks_matches_the_cpu) {
     backend *on = backend_or_skip();
     if (on->device.kind == EV_DEVICE_CPU) {
         skip();
     }
-    enum { ROWS = 2100 };
+    enum { ROWS = 500 };
     coding_problem problem = planted_problem(
-        settings(EV_CODING_BERNOULLI, EV_CODING_TRUNCATION, 12, 16, 16, 16), ROWS, 1, 3);
+        settings(EV_CODING_BERNOULLI, EV_CODING_TRUNCATION, 12, 16, 12, 12), ROWS, 1, 3);
+    uint64_t memory_bytes = on->device.memory_bytes;
+    on->device.memory_bytes = 100 << 20;
     coding_results actual = expectation(&problem, (ev_coding_pass){0});
+    on->device.memory_bytes = memory_bytes;
     on->device.kind = EV_DEVICE_CPU;
     coding_results expected = expectation(&problem, (ev_coding_pass){0});
     on->device.kind = EV_DEVICE_CUDA;
