@@ -180,3 +180,12 @@ bool ev_headroom_claim(uint64_t bytes, const char *what, ev_error *error) {
 void ev_headroom_release(uint64_t bytes) {
     claimed -= bytes;
 }
+
+bool ev_headroom_check(uint64_t bytes, const char *what, const char *hint, ev_error *error) {
+    if (!ev_headroom_claim(bytes, what, error)) {
+        ev_error_hint(error, "%s", hint);
+        return false;
+    }
+    ev_headroom_release(bytes);
+    return true;
+}

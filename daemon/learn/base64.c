@@ -37,21 +37,6 @@ void ev_base64_write(ev_buffer *out, const void *items, size_t size) {
     ev_write_text(out, "\"");
 }
 
-json_t *ev_base64_json(const void *items, size_t size) {
-    ev_error unused;
-    size_t length = BASE64_ENCODE_RAW_LENGTH(size);
-    char *text = EV_NEW(char, length, &unused);
-    if (!text) {
-        return NULL;
-    }
-    if (size > 0) {
-        base64_encode_raw(text, size, items);
-    }
-    json_t *string = json_stringn_nocheck(text, length);
-    free(text);
-    return string;
-}
-
 void *ev_base64_decode(ev_bytes text, size_t *size, ev_error *error) {
     size_t length = text.size;
     uint8_t *bytes = EV_NEW(uint8_t, BASE64_DECODE_LENGTH(length), error);

@@ -4,10 +4,7 @@
 
 #include "evolvd/json.h"
 
-/* A new string, or NULL if memory runs out. */
-json_t *ev_base64_json(const void *items, size_t size);
-
-/* Appends that string, in its quotes, and lets `out` spill. */
+/* Appends the string, in its quotes, and lets `out` spill. */
 void ev_base64_write(ev_buffer *out, const void *items, size_t size);
 
 /* New memory with the bytes that `text` stands for; EV_ERR_DAMAGED if it is not such a string. */

@@ -36,9 +36,7 @@ void ev_blob_begin(ev_buffer *out) {
 
 void ev_blob_move(ev_buffer *out, ev_buffer *part) {
     out->failed = out->failed || part->failed;
-    uint64_t size = part->size;
-    EV_BUFFER_PUT(out, size);
-    ev_buffer_append(out, part->data, part->size);
+    ev_buffer_put_part(out, ev_buffer_bytes(part));
     ev_buffer_free(part);
 }
 

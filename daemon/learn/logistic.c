@@ -2,6 +2,7 @@
  * matrix products of a pass are in float, on blocks padded to whole tiles. */
 #include "learn/logistic.h"
 
+#include "evolvd/dense.h"
 #include "evolvd/parallel.h"
 #include "learn/metrics.h"
 
@@ -54,11 +55,7 @@ static double *vector(const ev_logistic *fit, size_t which) {
 }
 
 static double dot(const ev_logistic *fit, const double *a, const double *b) {
-    double sum = 0;
-    for (size_t i = 0; i < fit->size; i++) {
-        sum += a[i] * b[i];
-    }
-    return sum;
+    return ev_dot(a, b, fit->size);
 }
 
 static void add_scaled(const ev_logistic *fit, double *out, const double *a, double scale,

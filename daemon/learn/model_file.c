@@ -91,7 +91,7 @@ static bool load_fitted(ev_bytes *bytes, ev_model *model, ev_error *error) {
     if (!ev_bytes_take_part(bytes, &fitted, error)) {
         return false;
     }
-    model->method = learner->method(params);
+    model->method = ev_method_of(learner, params);
     return ev_model_load_fitted(model, fitted, error);
 }
 

@@ -355,3 +355,8 @@ size_t ev_choice_index(const char *const *names, const char *name) {
     }
     return index;
 }
+
+size_t ev_param_choice(const json_t *params, const char *name, const char *const *choices) {
+    const char *text = ev_member_text(params, name);
+    return text ? ev_choice_index(choices, text) : 0;
+}

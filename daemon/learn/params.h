@@ -19,6 +19,9 @@ json_t *ev_params_complete(ev_param_table table, const json_t *given, ev_error *
 /* The place of a checked choice among a parameter's `choices`. */
 size_t ev_choice_index(const char *const *names, const char *name);
 
+/* The same for the parameter `name`; 0 if it is null. */
+size_t ev_param_choice(const json_t *params, const char *name, const char *const *choices);
+
 /* A checked whole number, or `otherwise` if it is null. */
 size_t ev_param_count(const json_t *params, const char *name, size_t otherwise);
 

@@ -184,7 +184,7 @@ ev_prepared *ev_prepare(const json_t *request, const ev_sources *sources, json_t
     training->validation = prepared->validation;
     training->class_weights = prepared->class_weights;
     training->params = json_object_get(prepared->request, "params");
-    prepared->method = prepared->learner->method(training->params);
+    prepared->method = ev_method_of(prepared->learner, training->params);
     return prepared;
 }
 

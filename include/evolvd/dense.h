@@ -12,7 +12,16 @@
 extern "C" {
 #endif
 
-/* Fails if the library is not installed. The others call it themselves. */
+/* Summed in order, and without the library. */
+static inline double ev_dot(const double *a, const double *b, size_t count) {
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        sum += a[i] * b[i];
+    }
+    return sum;
+}
+
+/* Fails if the library is not installed. Those below call it themselves. */
 bool ev_dense_load(ev_error *error);
 
 /* out (rows x columns) = left (rows x depth) times right (depth x columns). A factor that is

@@ -18,6 +18,13 @@ static inline double ev_example_weight(const ev_examples *examples, size_t row) 
     return examples->weights ? examples->weights[row] : 1.0;
 }
 
+/* A row's own weight times its class's. `class_weights` may be NULL. */
+static inline double ev_fitting_weight(const ev_examples *examples, const double *class_weights,
+                                       size_t row) {
+    bool classed = class_weights && examples->labels[row] >= 0;
+    return ev_example_weight(examples, row) * (classed ? class_weights[examples->labels[row]] : 1);
+}
+
 /* A copy of the given rows, in that order. */
 ev_examples *ev_examples_select(const ev_examples *examples, const size_t *rows, size_t count,
                                 ev_error *error);

@@ -34,4 +34,7 @@ bool ev_headroom_admit(size_t bytes, ev_error *error);
 bool ev_headroom_claim(uint64_t bytes, const char *what, ev_error *error);
 void ev_headroom_release(uint64_t bytes);
 
+/* Fails as a claim would, but with this hint, and holds nothing. */
+bool ev_headroom_check(uint64_t bytes, const char *what, const char *hint, ev_error *error);
+
 #endif

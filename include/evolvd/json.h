@@ -5,6 +5,7 @@
 #include "evolvd/memory.h"
 
 #include <jansson.h>
+#include <math.h>
 
 /* A member's text, or NULL if it is absent or not text. */
 static inline const char *ev_member_text(const json_t *object, const char *key) {
@@ -15,6 +16,12 @@ static inline const char *ev_member_text(const json_t *object, const char *key) 
 static inline json_t *ev_member(const json_t *object, const char *key) {
     json_t *value = json_object_get(object, key);
     return json_is_null(value) ? NULL : value;
+}
+
+/* A member's number, or NaN if it is absent or not a number. */
+static inline double ev_member_number(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
 /* Passes `value` through if `ok`, and otherwise releases it. */

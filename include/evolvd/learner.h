@@ -236,8 +236,9 @@ typedef struct ev_learner {
      * The inputs' levels may not be known yet. */
     bool (*complete_params)(json_t *params, const ev_signature *signature, ev_error *error);
 
-    /* The method that these completed parameters choose. */
-    const ev_method *(*method)(const json_t *params);
+    /* One of the two: its only method, or the one that these completed parameters choose. */
+    const ev_method *method;
+    const ev_method *(*choose_method)(const json_t *params);
 
     /* Optional, if one parameter decides which others apply: {"parameter": its name, "defaults":
      * for each of its choices, the parameters that apply and their defaults}. */
@@ -249,6 +250,10 @@ typedef struct ev_learner {
     /* Set by a learner that takes no target; the request chooses the others' task. */
     ev_task_kind own_task;
 } ev_learner;
+
+static inline const ev_method *ev_method_of(const ev_learner *learner, const json_t *params) {
+    return learner->method ? learner->method : learner->choose_method(params);
+}
 
 /* The registry; it ends with NULL, and its first learner is the default. */
 extern const ev_learner *const ev_learners[];

@@ -80,6 +80,15 @@ class FaultyDaemon(Daemon):
     def release(self, seed=1):
         (self.orders / f"{seed}.stall").unlink(missing_ok=True)
 
+    def kill_and_resume(self, job):
+        """Kills the daemon once the job has stalled and has a checkpoint; gives the ended job."""
+        self.await_stall()
+        until(lambda: has_checkpoint(self, job))
+        self.kill()
+        self.release()
+        self.start()
+        return self.succeed(job)
+
     def block(self, **request):
         """A job that runs until it is cancelled, once it is running."""
         job = self.submit_stalling(seed=99, **request)

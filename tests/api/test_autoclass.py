@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from class_scores import read_terms, score_after
 from harness import ROOT, until
-from interrupted import OFTEN, has_checkpoint
+from interrupted import OFTEN
 from mixtures import REFERENCE, automobile_terms, iris_terms, mixture, noise
 from pytest import approx
 from tables import from_csv, to_csv
@@ -176,12 +176,7 @@ def test_a_killed_job_resumes_to_the_same_model(daemon, launch_faulty, steps):
     victim = launch_faulty(*OFTEN, "--devices", "cpu")
     victim.order("1.stall", str(steps))
     job = submit(victim, TABLE, SAMPLED)
-    victim.await_stall()
-    until(lambda: has_checkpoint(victim, job))
-    victim.kill()
-    victim.release()
-    victim.start()
-    resumed = victim.succeed(job)
+    resumed = victim.kill_and_resume(job)
     assert resumed["stats"]["resumed"] and "checkpoint_discarded" not in codes_of(resumed)
     assert summary_of(victim, resumed) == classify(daemon, TABLE, SAMPLED, device="cpu")
 

@@ -8,7 +8,7 @@ import pytest
 from faults import changed, predict
 from forests import MIXED, ROWS, grow, path_of, request_for, stored
 from harness import until
-from interrupted import OFTEN, TABLE, has_checkpoint
+from interrupted import OFTEN, TABLE
 from tables import accuracy, bands, to_csv
 
 
@@ -179,12 +179,7 @@ def test_a_killed_job_resumes_to_the_same_forest(daemon, launch_faulty, folds):
     victim = launch_faulty(*OFTEN, "--workers", "2")
     victim.order("1.stall", "12")
     job = victim.submit(**request_for(victim, MIXED, cross_validation=folds))
-    victim.await_stall()
-    until(lambda: has_checkpoint(victim, job))
-    victim.kill()
-    victim.release()
-    victim.start()
-    resumed = victim.succeed(job)
+    resumed = victim.kill_and_resume(job)
     assert resumed["stats"]["resumed"]
     assert stored(victim, resumed) == stored(daemon, grow(daemon, MIXED, cross_validation=folds))
 

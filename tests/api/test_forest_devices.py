@@ -6,7 +6,7 @@ The pretend GPU takes its trees in batches as a real one does, but grows them wi
 import pytest
 from forests import MIXED, grow, path_of, request_for, stored
 from harness import until
-from interrupted import OFTEN, TABLE, has_checkpoint
+from interrupted import OFTEN, TABLE
 
 
 @pytest.fixture(params=["pretend", "real"])
@@ -60,12 +60,7 @@ def test_a_job_killed_within_a_batch_resumes_to_the_same_forest(daemon, launch_w
     victim = launch_with_gpu(*OFTEN)
     victim.order("1.stall", "25")
     job = victim.submit(**request_for(victim, MIXED, device="cuda", cross_validation=folds))
-    victim.await_stall()
-    until(lambda: has_checkpoint(victim, job))
-    victim.kill()
-    victim.release()
-    victim.start()
-    resumed = victim.succeed(job)
+    resumed = victim.kill_and_resume(job)
     undisturbed = grow(daemon, MIXED, device="cpu", cross_validation=folds)
     assert resumed["stats"]["resumed"] and stored(victim, resumed) == stored(daemon, undisturbed)
 

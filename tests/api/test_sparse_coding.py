@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pytest
 from events import Stream
-from harness import ROOT, until
-from interrupted import OFTEN, has_checkpoint
+from harness import ROOT
+from interrupted import OFTEN
 from planted import errors_of, matrix_csv, planted_rows, recovered
 
 BARS = planted_rows()
@@ -189,12 +189,7 @@ def test_a_killed_job_resumes_to_the_same_model(daemon, launch_faulty):
     victim = launch_faulty(*OFTEN)
     victim.order("1.stall", "16")
     job = victim.submit(**request_for(victim, FEW, params))
-    victim.await_stall()
-    until(lambda: has_checkpoint(victim, job))
-    victim.kill()
-    victim.release()
-    victim.start()
-    resumed = victim.succeed(job)
+    resumed = victim.kill_and_resume(job)
     assert resumed["stats"]["resumed"] and not resumed["warnings"]
     assert summary_of(victim, resumed) == fit(daemon, FEW, params)[1]
 

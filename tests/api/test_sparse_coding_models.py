@@ -185,7 +185,7 @@ def test_a_large_dictionary_is_stored_in_base64_and_listed_in_part(daemon):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"version": 2}, "version must be 1"),
+        ({"version": 2}, "of version 1"),
         ({"prior": "normal"}, "one of bernoulli, spike_and_slab, laplace, cauchy"),
         ({"dictionary": []}, "dictionary must have"),
         ({"dictionary": [[1, 0], [1]]}, "each of the 2 columns"),

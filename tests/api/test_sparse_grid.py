@@ -11,8 +11,7 @@ import dense_grid
 import pytest
 from events import data, history
 from grid_tables import checkerboard, friedman, table_of, uniform
-from harness import until
-from interrupted import OFTEN, has_checkpoint
+from interrupted import OFTEN
 from tables import bands, from_csv, to_csv
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -365,12 +364,7 @@ def test_a_killed_job_resumes_to_the_same_model(daemon, launch_faulty, params, s
     victim = launch_faulty(*OFTEN)
     victim.order("1.stall", stall)
     job = victim.submit(**request_for(victim, BANDS, params))
-    victim.await_stall()
-    until(lambda: has_checkpoint(victim, job))
-    victim.kill()
-    victim.release()
-    victim.start()
-    resumed = victim.succeed(job)
+    resumed = victim.kill_and_resume(job)
     assert resumed["stats"]["resumed"] and not resumed["warnings"]
     assert fitted(victim, resumed) == fitted(daemon, fit(daemon, BANDS, params))
 

@@ -30,20 +30,16 @@ static const ev_param params_table[] = {
      "How many of the best classifications the model keeps."},
 };
 
-static size_t count_of(const json_t *params, const char *name) {
-    return (size_t)json_number_value(json_object_get(params, name));
-}
-
 ev_class_settings ev_class_settings_of(const json_t *params) {
-    return (ev_class_settings){
-        .tries = count_of(params, "tries"),
-        .classes = count_of(params, "classes"),
-        .max_classes = count_of(params, "max_classes"),
-        .max_cycles = count_of(params, "max_cycles"),
-        .search_rows = count_of(params, "search_rows"),
-        .keep = count_of(params, "keep"),
-        .block_start = ev_choice_index(start_names, ev_member_text(params, "start")) == BLOCK_START,
-        .moves = json_is_true(json_object_get(params, "moves"))};
+    return (ev_class_settings){.tries = ev_param_count(params, "tries", 0),
+                               .classes = ev_param_count(params, "classes", 0),
+                               .max_classes = ev_param_count(params, "max_classes", 0),
+                               .max_cycles = ev_param_count(params, "max_cycles", 0),
+                               .search_rows = ev_param_count(params, "search_rows", 0),
+                               .keep = ev_param_count(params, "keep", 0),
+                               .block_start =
+                                   ev_param_choice(params, "start", start_names) == BLOCK_START,
+                               .moves = json_is_true(json_object_get(params, "moves"))};
 }
 
 static bool complete_params(json_t *params, const ev_signature *signature, ev_error *error) {
@@ -57,11 +53,6 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
     return ev_class_terms_check(json_object_get(params, "terms"), signature, error);
 }
 
-static const ev_method *method(const json_t *params) {
-    (void)params;
-    return &ev_autoclass_method;
-}
-
 const ev_learner ev_autoclass_learner = {
     .name = "autoclass",
     .description =
@@ -69,6 +60,6 @@ const ev_learner ev_autoclass_learner = {
     .params = params_table,
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
-    .method = method,
+    .method = &ev_autoclass_method,
     .own_task = EV_CLUSTERING,
 };

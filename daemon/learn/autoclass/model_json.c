@@ -4,6 +4,7 @@
 #include "learn/blob.h"
 #include "learn/classes.h"
 #include "learn/name_index.h"
+#include "learn/stored.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -103,17 +104,6 @@ typedef struct loading {
     ev_class_parts parts;
 } loading;
 
-static bool read_within(const json_t *value, double least, double most, double *number) {
-    *number = json_number_value(value);
-    return json_is_number(value) && *number >= least && *number <= most;
-}
-
-static bool read_count(const json_t *value, json_int_t least, json_int_t most, size_t *count) {
-    *count = (size_t)json_integer_value(value);
-    return json_is_integer(value) && json_integer_value(value) >= least &&
-           json_integer_value(value) <= most;
-}
-
 static bool take_input(loading *job, const char *name, size_t *input, ev_error *error) {
     uint32_t found = 0;
     if (!name || !ev_find_input(job->signature, name, &found) || job->taken[found]) {
@@ -137,12 +127,12 @@ static bool read_real(loading *job, const json_t *saved, ev_error *error) {
     real.logarithmic = zero_point != NULL;
     real.has_missing = known_share != NULL;
     bool ok = job->signature->inputs[real.input].type == EV_NUMBER &&
-              (!zero_point || read_within(zero_point, -DBL_MAX, DBL_MAX, &real.zero_point)) &&
-              (!known_share || read_within(known_share, 1e-14, 1, &real.known_share)) &&
-              read_within(ev_member(saved, "centre"), -DBL_MAX, DBL_MAX, &real.centre) &&
-              read_within(ev_member(saved, "scale"), DBL_MIN, DBL_MAX, &real.scale) &&
-              read_within(ev_member(saved, "error"), 1e-9, nextafter(0.1, 0), &real.error) &&
-              read_within(ev_member(saved, "least"), -2, 2, &real.least);
+              (!zero_point || ev_stored_number(zero_point, -DBL_MAX, DBL_MAX, &real.zero_point)) &&
+              (!known_share || ev_stored_number(known_share, 1e-14, 1, &real.known_share)) &&
+              ev_stored_number(ev_member(saved, "centre"), -DBL_MAX, DBL_MAX, &real.centre) &&
+              ev_stored_number(ev_member(saved, "scale"), DBL_MIN, DBL_MAX, &real.scale) &&
+              ev_stored_number(ev_member(saved, "error"), 1e-9, nextafter(0.1, 0), &real.error) &&
+              ev_stored_number(ev_member(saved, "least"), -2, 2, &real.least);
     real.most = real.least + 1;
     job->terms->reals[job->terms->real_count++] = real;
     return ok || EV_FAIL(error, EV_ERR_DAMAGED,
@@ -190,7 +180,7 @@ static bool read_blocks(const json_t *sizes, ev_class_terms *terms, ev_error *er
     bool ok = terms->block_count <= terms->real_count;
     for (size_t i = terms->block_count; ok && i-- > 0;) {
         ev_class_block *block = &terms->blocks[i];
-        ok = read_count(json_array_get(sizes, i), 2, EV_CLASS_MAX_BLOCK, &block->size) &&
+        ok = ev_stored_count(json_array_get(sizes, i), 2, EV_CLASS_MAX_BLOCK, &block->size) &&
              block->size <= terms->single_count;
         block->first = terms->single_count -= block->size;
     }
@@ -244,7 +234,7 @@ static bool read_classification(const json_t *saved, const ev_class_terms *terms
     const json_t *classes = json_object_get(saved, "sums");
     size_t width = ev_class_statistic_count(terms);
     out->class_count = json_array_size(classes);
-    bool ok = read_within(json_object_get(saved, "log_score"), -huge, huge, &out->score) &&
+    bool ok = ev_stored_number(json_object_get(saved, "log_score"), -huge, huge, &out->score) &&
               out->class_count >= 1 && out->class_count <= EV_MAX_CLASSES;
     for (size_t i = 0; ok && i < out->class_count; i++) {
         ok = json_array_size(json_array_get(classes, i)) == width;
@@ -290,9 +280,10 @@ static bool read_curve(loading *job, ev_error *error) {
         const json_t *point = json_array_get(list, i);
         ev_class_count_score *out = &job->curve[i];
         json_int_t fewest = i ? (json_int_t)out[-1].class_count + 1 : 1;
-        ok = read_count(ev_member(point, "classes"), fewest, EV_MAX_CLASSES, &out->class_count) &&
-             read_count(ev_member(point, "tries"), 0, INT32_MAX, &out->tries) &&
-             read_within(ev_member(point, "log_score"), -huge, huge, &out->score);
+        ok = ev_stored_count(ev_member(point, "classes"), fewest, EV_MAX_CLASSES,
+                             &out->class_count) &&
+             ev_stored_count(ev_member(point, "tries"), 0, INT32_MAX, &out->tries) &&
+             ev_stored_number(ev_member(point, "log_score"), -huge, huge, &out->score);
     }
     return ok || EV_FAIL(error, EV_ERR_DAMAGED,
                          "score_curve must list rising numbers of classes, each with its "
@@ -309,9 +300,9 @@ static bool read_ranks(const json_t *list, ev_class_model *model, ev_error *erro
     bool ok = model->rank_count > 0 && model->rank_count == json_array_size(list);
     for (size_t i = 0; ok && i < model->rank_count; i++) {
         const json_t *pair = json_array_get(list, i);
-        ok = read_within(json_array_get(pair, 0), nextafter(last.surprise, INFINITY), huge,
-                         &last.surprise) &&
-             read_within(json_array_get(pair, 1), last.share, 1, &last.share);
+        ok = ev_stored_number(json_array_get(pair, 0), nextafter(last.surprise, INFINITY), huge,
+                              &last.surprise) &&
+             ev_stored_number(json_array_get(pair, 1), last.share, 1, &last.share);
         model->ranks[i] = last;
     }
     return ok || EV_FAIL(error, EV_ERR_DAMAGED,
@@ -320,9 +311,7 @@ static bool read_ranks(const json_t *list, ev_class_model *model, ev_error *erro
 }
 
 static ev_class_model *read_model(loading *job, ev_error *error) {
-    if (json_integer_value(json_object_get(job->saved, "version")) != FORMAT_VERSION) {
-        ev_error_set(error, EV_ERR_DAMAGED, "this evolvd reads only AutoClass models of version %d",
-                     FORMAT_VERSION);
+    if (!ev_stored_version_is(job->saved, FORMAT_VERSION, "AutoClass models", error)) {
         return NULL;
     }
     job->parts =

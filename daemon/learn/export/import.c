@@ -146,7 +146,7 @@ static bool read_request(ev_model *model, ev_error *error) {
     if (!params) {
         return blame("request", error);
     }
-    model->method = learner->method(params);
+    model->method = ev_method_of(learner, params);
     return ev_json_set(request, "params", params, error) &&
            (ev_operating_points_check(&model->signature,
                                       json_object_get(request, "operating_points"), error) ||

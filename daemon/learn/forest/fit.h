@@ -4,12 +4,12 @@
 
 #include "learn/forest/gpu_grower.h"
 #include "learn/forest/out_of_bag.h"
+#include "learn/own_split.h"
 
 typedef struct ev_forest_fit {
     ev_forest_rows rows;
     const ev_examples *held_out; /* or NULL */
-    ev_examples *own_examples;   /* these two are set if it held rows out itself */
-    ev_examples *own_held_out;
+    ev_own_split own_split;
     ev_resident on_gpus;
     /* NULL until the stage is over. Then each task's result: a double for each column, with the
      * gains of its splits, and the stored tree; or nothing, if the time limit cut it off. */

@@ -40,7 +40,7 @@ static const ev_param params_table[] = {
 };
 
 static ev_criterion criterion_of(const json_t *params) {
-    return (ev_criterion)ev_choice_index(criterion_names, ev_member_text(params, "criterion"));
+    return (ev_criterion)ev_param_choice(params, "criterion", criterion_names);
 }
 
 static bool complete_params(json_t *params, const ev_signature *signature, ev_error *error) {
@@ -58,8 +58,7 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
 ev_forest_settings ev_forest_settings_of(const json_t *params, const ev_signature *signature) {
     size_t columns = signature->input_count;
     size_t usual = signature->task == EV_REGRESSION ? columns : (size_t)sqrt((double)columns);
-    ev_split_mode splits =
-        (ev_split_mode)ev_choice_index(split_names, ev_member_text(params, "splits"));
+    ev_split_mode splits = (ev_split_mode)ev_param_choice(params, "splits", split_names);
     return (ev_forest_settings){
         .trees = ev_param_count(params, "trees", 1),
         .max_depth = ev_param_count(params, "max_depth", SIZE_MAX),
@@ -68,14 +67,8 @@ ev_forest_settings ev_forest_settings_of(const json_t *params, const ev_signatur
         .bins = splits == EV_SPLITS_EXACT ? SIZE_MAX : ev_param_count(params, "bins", 2),
         .criterion = criterion_of(params),
         .splits = splits,
-        .schedule =
-            (ev_schedule)ev_choice_index(schedule_names, ev_member_text(params, "schedule")),
+        .schedule = (ev_schedule)ev_param_choice(params, "schedule", schedule_names),
         .bootstrap = json_is_true(json_object_get(params, "bootstrap"))};
-}
-
-static const ev_method *method(const json_t *params) {
-    (void)params;
-    return &ev_forest_method;
 }
 
 const ev_learner ev_forest_learner = {
@@ -84,5 +77,5 @@ const ev_learner ev_forest_learner = {
     .params = params_table,
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
-    .method = method,
+    .method = &ev_forest_method,
 };

@@ -4,15 +4,13 @@
 
 #include <stdlib.h>
 
-static const double held_out_share = 0.125;
 static const double growing_share = 0.9; /* of the work */
 
 static void fit_close(void *state) {
     ev_forest_fit *fit = state;
     ev_resident_clear(&fit->on_gpus);
     ev_forest_rows_clear(&fit->rows);
-    ev_examples_free(fit->own_examples);
-    ev_examples_free(fit->own_held_out);
+    ev_own_split_clear(&fit->own_split);
     ev_examples_free(fit->out_of_bag.copied);
     free(fit->out_of_bag.outputs);
     for (size_t i = 0; fit->grown && i < fit->rows.settings.trees; i++) {
@@ -24,17 +22,14 @@ static void fit_close(void *state) {
 
 static bool choose_rows(ev_forest_fit *fit, ev_error *error) {
     const ev_training *training = fit->rows.training;
-    const ev_examples *all = fit->rows.examples = training->examples;
+    fit->rows.examples = training->examples;
     fit->held_out = training->validation;
     if (training->validation || ev_out_of_bag_is_fair(&fit->rows)) {
         return true;
     }
-    uint8_t *marks = ev_split_hold_out(all, held_out_share, training->seed, error);
-    bool ok =
-        marks && ev_examples_divide(all, marks, 1, &fit->own_held_out, &fit->own_examples, error);
-    free(marks);
-    fit->rows.examples = fit->own_examples;
-    fit->held_out = fit->own_held_out;
+    bool ok = ev_own_split_make(&fit->own_split, training->examples, training->seed, error);
+    fit->rows.examples = fit->own_split.fitted;
+    fit->held_out = fit->own_split.held_out;
     return ok;
 }
 
@@ -61,9 +56,7 @@ static bool absorb(void *state, const ev_bytes *results, bool hurry, ev_error *e
 static void fit_save(const void *state, ev_buffer *out) {
     const ev_forest_fit *fit = state;
     for (size_t i = 0; fit->grown && i < fit->rows.settings.trees; i++) {
-        uint64_t size = fit->grown[i].size;
-        EV_BUFFER_PUT(out, size);
-        ev_buffer_append(out, fit->grown[i].data, size);
+        ev_buffer_put_part(out, fit->grown[i]);
     }
 }
 

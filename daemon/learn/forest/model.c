@@ -5,6 +5,7 @@
 #include "learn/base64.h"
 #include "learn/blob.h"
 #include "learn/forest/settings.h"
+#include "learn/stored.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -151,9 +152,8 @@ static bool read_forest(const json_t *saved, ev_forest *forest, ev_error *error)
 
 static bool check_outline(const json_t *saved, size_t trees, const ev_signature *signature,
                           ev_error *error) {
-    if (json_integer_value(json_object_get(saved, "version")) != FORMAT_VERSION) {
-        return EV_FAIL(error, EV_ERR_DAMAGED, "this evolvd reads only forests of version %d",
-                       FORMAT_VERSION);
+    if (!ev_stored_version_is(saved, FORMAT_VERSION, "forests", error)) {
+        return false;
     }
     return (trees > 0 && trees <= EV_FOREST_MOST_TREES &&
             json_array_size(json_object_get(saved, "cuts")) == signature->input_count) ||

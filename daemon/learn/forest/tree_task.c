@@ -43,13 +43,9 @@ static bool check_room(const tree_task *task, ev_error *error) {
     uint64_t bytes = model_bytes(rows->training->signature, &task->tree) * rows->settings.trees;
     char what[64];
     (void)snprintf(what, sizeof what, "a forest of %zu such trees", rows->settings.trees);
-    if (!ev_headroom_claim(bytes, what, error)) {
-        ev_error_hint(error,
-                      "lower params.trees or params.max_depth, or raise params.min_leaf_rows");
-        return false;
-    }
-    ev_headroom_release(bytes);
-    return true;
+    return ev_headroom_check(
+        bytes, what, "lower params.trees or params.max_depth, or raise params.min_leaf_rows",
+        error);
 }
 
 static bool step_on_cpu(tree_task *task, ev_step *step, ev_error *error) {

@@ -125,7 +125,7 @@ static const struct {
 };
 
 static strategy strategy_of(const json_t *params) {
-    return (strategy)ev_choice_index(strategy_names, ev_member_text(params, "strategy"));
+    return (strategy)ev_param_choice(params, "strategy", strategy_names);
 }
 
 void ev_gp_allowed_operators(const json_t *params, bool allowed[EV_OPERATOR_COUNT]) {
@@ -252,7 +252,7 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
            (!(ONLY(chosen) & CODED) || ev_coded_complete_params(params, signature, error));
 }
 
-static const ev_method *method(const json_t *params) {
+static const ev_method *choose_method(const json_t *params) {
     static const ev_method *const methods[] = {[BOOSTED] = &ev_boosted_method,
                                                [OVA] = &ev_coded_method,
                                                [ECOC] = &ev_coded_method,
@@ -266,6 +266,6 @@ const ev_learner ev_gp_learner = {
     .params = params_table,
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
-    .method = method,
+    .choose_method = choose_method,
     .describe_variants = describe_variants,
 };

@@ -59,11 +59,6 @@ static const ev_param params_table[] = {
      "across shards; null suits the model."},
 };
 
-static size_t choice_of(const json_t *params, const char *name, const char *const *choices) {
-    const char *text = ev_member_text(params, name);
-    return text ? ev_choice_index(choices, text) : 0;
-}
-
 /* Leaves zeros unless the text is two or three sides. */
 static void parse_shape(const char *text, size_t *shape) {
     size_t sides[3] = {0, 0, 1};
@@ -79,10 +74,10 @@ static void parse_shape(const char *text, size_t *shape) {
 
 ev_coding_settings ev_coding_settings_of(const json_t *params, size_t dimensions) {
     ev_coding_settings settings = {
-        .model = {.prior = choice_of(params, "prior", ev_coding_prior_names),
+        .model = {.prior = ev_param_choice(params, "prior", ev_coding_prior_names),
                   .superposition =
-                      choice_of(params, "superposition", ev_coding_superposition_names),
-                  .inference = choice_of(params, "inference", ev_coding_inference_names),
+                      ev_param_choice(params, "superposition", ev_coding_superposition_names),
+                  .inference = ev_param_choice(params, "inference", ev_coding_inference_names),
                   .dimensions = dimensions,
                   .causes = ev_param_count(params, "causes", 0),
                   .temperature = 1,
@@ -95,8 +90,8 @@ ev_coding_settings ev_coding_settings_of(const json_t *params, size_t dimensions
         .iterations = ev_param_count(params, "iterations", 0),
         .tries = ev_param_count(params, "tries", 0),
         .temperature = json_number_value(ev_member(params, "temperature")),
-        .start = choice_of(params, "start", start_names),
-        .repartition = choice_of(params, "repartition", repartition_names),
+        .start = ev_param_choice(params, "start", start_names),
+        .repartition = ev_param_choice(params, "repartition", repartition_names),
         .row_cut = json_is_true(ev_member(params, "row_cut")),
         .revive = json_is_true(ev_member(params, "revive"))};
     parse_shape(ev_member_text(params, "shape"), settings.shape);
@@ -242,13 +237,9 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
            check_columns(params, settings.shape, signature, error);
 }
 
-static const ev_method *method(const json_t *params) {
-    (void)params;
-    return &ev_sparse_coding_method;
-}
-
 static bool needs_cublas(const json_t *params) {
-    return choice_of(params, "superposition", ev_coding_superposition_names) == EV_CODING_LINEAR;
+    return ev_param_choice(params, "superposition", ev_coding_superposition_names) ==
+           EV_CODING_LINEAR;
 }
 
 const ev_learner ev_sparse_coding_learner = {
@@ -257,7 +248,7 @@ const ev_learner ev_sparse_coding_learner = {
     .params = params_table,
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
-    .method = method,
+    .method = &ev_sparse_coding_method,
     .needs_cublas = needs_cublas,
     .own_task = EV_CODING,
 };

@@ -3,6 +3,7 @@
 #include "learn/base64.h"
 #include "learn/blob.h"
 #include "learn/sparse_coding/fitted.h"
+#include "learn/stored.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -80,28 +81,14 @@ void ev_dictionary_model_save(const void *state, ev_buffer *out) {
     ev_write_text(out, "}");
 }
 
-static bool read_choice(const json_t *saved, const char *key, const char *const *names,
-                        unsigned *choice, ev_error *error) {
-    const char *text = ev_member_text(saved, key);
-    ev_buffer listed = {0};
-    for (*choice = 0; names[*choice] && !(text && strcmp(text, names[*choice]) == 0); ++*choice) {
-        ev_buffer_printf(&listed, "%s%s", *choice ? ", " : "", names[*choice]);
-    }
-    bool ok = names[*choice] ||
-              (ev_buffer_check(&listed, error) &&
-               EV_FAIL(error, EV_ERR_DAMAGED, "%s must be one of %s", key, listed.data));
-    ev_buffer_free(&listed);
-    return ok;
-}
-
 static bool read_kind(const json_t *saved, ev_coding_parameters *parameters, ev_error *error) {
     unsigned prior = 0;
     unsigned superposition = 0;
     unsigned inference = 0;
-    bool ok =
-        read_choice(saved, "prior", ev_coding_prior_names, &prior, error) &&
-        read_choice(saved, "superposition", ev_coding_superposition_names, &superposition, error) &&
-        read_choice(saved, "inference", ev_coding_inference_names, &inference, error);
+    bool ok = ev_stored_choice(saved, "prior", ev_coding_prior_names, &prior, error) &&
+              ev_stored_choice(saved, "superposition", ev_coding_superposition_names,
+                               &superposition, error) &&
+              ev_stored_choice(saved, "inference", ev_coding_inference_names, &inference, error);
     parameters->prior = prior;
     parameters->superposition = superposition;
     parameters->inference = inference;
@@ -110,14 +97,12 @@ static bool read_kind(const json_t *saved, ev_coding_parameters *parameters, ev_
 
 static bool read_settings(const json_t *saved, ev_coding_parameters *parameters, ev_error *error) {
     for (const struct setting *one = settings; one < settings + EV_COUNT_OF(settings); one++) {
-        const json_t *given = json_object_get(saved, one->name);
-        json_int_t number = json_integer_value(given);
+        size_t value = 0;
         if (applies(one, parameters) &&
-            !(json_is_integer(given) && number >= one->least && number <= one->most)) {
+            !ev_stored_count(json_object_get(saved, one->name), one->least, one->most, &value)) {
             return EV_FAIL(error, EV_ERR_DAMAGED, "%s must be a whole number from %lld to %lld",
                            one->name, one->least, one->most);
         }
-        size_t value = applies(one, parameters) ? (size_t)number : 0;
         memcpy((char *)parameters + one->offset, &value, sizeof value);
     }
     return true;
@@ -190,11 +175,6 @@ static bool read_shape(const json_t *sides, size_t *shape, ev_error *error) {
                          "shape must list a height, a width and perhaps a number of channels");
 }
 
-static double number_or_nan(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
 static bool read_curve(const json_t *points, ev_coding_parts *parts, ev_error *error) {
     parts->curve_length = json_array_size(points);
     ev_coding_point *curve = EV_NEW(ev_coding_point, parts->curve_length, error);
@@ -202,8 +182,8 @@ static bool read_curve(const json_t *points, ev_coding_parts *parts, ev_error *e
     bool ok = !points || json_is_array(points);
     for (size_t i = 0; curve && ok && i < parts->curve_length; i++) {
         const json_t *point = json_array_get(points, i);
-        curve[i] = (ev_coding_point){number_or_nan(point, "free_energy"),
-                                     number_or_nan(point, "temperature")};
+        curve[i] = (ev_coding_point){ev_member_number(point, "free_energy"),
+                                     ev_member_number(point, "temperature")};
         ok = curve[i].temperature >= 1;
     }
     return curve && (ok || EV_FAIL(error, EV_ERR_DAMAGED,
@@ -214,9 +194,8 @@ static bool read_curve(const json_t *points, ev_coding_parts *parts, ev_error *e
 static bool read_model(const json_t *saved, ev_dictionary_model *model, ev_error *error) {
     ev_coding_parameters *fitted = &model->parts.parameters;
     fitted->dimensions = model->parts.signature->input_count;
-    model->sigma = number_or_nan(saved, "sigma");
-    return (json_integer_value(json_object_get(saved, "version")) == FORMAT_VERSION ||
-            EV_FAIL(error, EV_ERR_DAMAGED, "version must be %d", FORMAT_VERSION)) &&
+    model->sigma = ev_member_number(saved, "sigma");
+    return ev_stored_version_is(saved, FORMAT_VERSION, "sparse coding models", error) &&
            (fitted->dimensions > 0 || EV_FAIL(error, EV_ERR_DAMAGED, "it has no columns")) &&
            read_kind(saved, fitted, error) && read_settings(saved, fitted, error) &&
            read_matrix(saved, "dictionary", fitted->dimensions, &fitted->dictionary,

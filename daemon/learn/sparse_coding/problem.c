@@ -39,13 +39,10 @@ static bool check_memory(const ev_coding_problem *problem, ev_error *error) {
     char what[96];
     (void)snprintf(what, sizeof what, "a fit of %zu causes to %zu rows",
                    problem->settings.model.causes, problem->rows);
-    if (!ev_headroom_claim((uint64_t)bytes, what, error)) {
-        ev_error_hint(error, "lower params.causes%s, or send fewer rows",
-                      state_bytes(problem) > 0 ? " or params.states" : "");
-        return false;
-    }
-    ev_headroom_release((uint64_t)bytes);
-    return true;
+    const char *hint = state_bytes(problem) > 0
+                           ? "lower params.causes or params.states, or send fewer rows"
+                           : "lower params.causes, or send fewer rows";
+    return ev_headroom_check((uint64_t)bytes, what, hint, error);
 }
 
 static bool scale_weights(ev_coding_problem *problem, ev_error *error) {

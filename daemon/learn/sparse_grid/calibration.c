@@ -56,8 +56,8 @@ static bool draw_sample(const ev_examples *examples, size_t classes, size_t inpu
         if (step > 0 && seen[label]++ % step == 0) {
             drawn->rows[drawn->count] = row;
             drawn->labels[drawn->count] = label;
-            drawn->weights[drawn->count++] = (double)step * ev_example_weight(examples, row) *
-                                             (class_weights ? class_weights[label] : 1);
+            drawn->weights[drawn->count++] =
+                (double)step * ev_fitting_weight(examples, class_weights, row);
         }
     }
     drawn->fewest_of_a_class = rows;

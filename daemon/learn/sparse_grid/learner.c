@@ -67,36 +67,27 @@ static const ev_param params_table[] = {
      "How the grid is evaluated; auto chooses from its shape."},
 };
 
-static double number_of(const json_t *params, const char *name) {
-    const json_t *given = ev_member(params, name);
-    return given ? json_number_value(given) : NAN;
-}
-
-static size_t choice_of(const json_t *params, const char *name, const char *const *choices) {
-    return ev_choice_index(choices, ev_member_text(params, name));
-}
-
 ev_grid_settings ev_grid_settings_of(const json_t *params) {
     bool combination = json_is_true(ev_member(params, "combination"));
     size_t refinements = ev_param_count(params, "refinements", combination ? 0 : SIZE_MAX);
     return (ev_grid_settings){
         .level = ev_param_count(params, "level", 0),
-        .lambda = number_of(params, "lambda"),
+        .lambda = ev_member_number(params, "lambda"),
         .refinements = refinements,
         .refine_points = ev_param_count(params, "refine_points", 0),
         .max_points = ev_param_count(params, "max_points", 0),
         .patience = ev_param_count(params, "patience", 1),
-        .target_score = number_of(params, "target_score"),
-        .tolerance = number_of(params, "tolerance"),
+        .target_score = ev_member_number(params, "target_score"),
+        .tolerance = ev_member_number(params, "tolerance"),
         .iterations = ev_param_count(params, "iterations",
                                      refinements ? REFINED_ITERATIONS : REGULAR_ITERATIONS),
-        .refinement = (ev_refinement)choice_of(params, "refinement", refinement_names),
-        .loss = (ev_grid_loss)choice_of(params, "loss", loss_names),
-        .penalty = (ev_grid_penalty)choice_of(params, "penalty", penalty_names),
-        .scaling = (ev_scaling_kind)choice_of(params, "scaling", ev_scaling_names),
-        .basis = (ev_grid_basis)choice_of(params, "basis", ev_grid_basis_names),
-        .precision = (ev_grid_precision)choice_of(params, "precision", precision_names),
-        .kernel = (ev_grid_method)choice_of(params, "kernel", kernel_names),
+        .refinement = (ev_refinement)ev_param_choice(params, "refinement", refinement_names),
+        .loss = (ev_grid_loss)ev_param_choice(params, "loss", loss_names),
+        .penalty = (ev_grid_penalty)ev_param_choice(params, "penalty", penalty_names),
+        .scaling = (ev_scaling_kind)ev_param_choice(params, "scaling", ev_scaling_names),
+        .basis = (ev_grid_basis)ev_param_choice(params, "basis", ev_grid_basis_names),
+        .precision = (ev_grid_precision)ev_param_choice(params, "precision", precision_names),
+        .kernel = (ev_grid_method)ev_param_choice(params, "kernel", kernel_names),
         .combination = combination,
         .centre = json_is_true(ev_member(params, "centre")),
         .refit = json_is_true(ev_member(params, "refit"))};
@@ -131,16 +122,11 @@ static bool complete_params(json_t *params, const ev_signature *signature, ev_er
     return true;
 }
 
-static const ev_method *method(const json_t *params) {
-    (void)params;
-    return &ev_sparse_grid_method;
-}
-
 const ev_learner ev_sparse_grid_learner = {
     .name = "sparse_grid",
     .description = "A sum of piecewise linear functions on a grid that is refined where it pays.",
     .params = params_table,
     .param_count = EV_COUNT_OF(params_table),
     .complete_params = complete_params,
-    .method = method,
+    .method = &ev_sparse_grid_method,
 };

@@ -4,6 +4,7 @@
  *
  * Among many levels, one whose mean is mostly noise would hand the fit its own rows' targets. Such
  * levels form one group, the rest. */
+#include "evolvd/dense.h"
 #include "learn/sparse_grid/axes.h"
 
 #include <stdlib.h>
@@ -94,21 +95,13 @@ static void find_means(tally *all) {
     }
 }
 
-static double dot(const double *a, const double *b, size_t count) {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        sum += a[i] * b[i];
-    }
-    return sum;
-}
-
 /* The rows at which a level's mean is as much signal as noise, by analysis of variance. */
 static double rows_to_trust(const tally *all) {
     double rows = (double)all->examples->inputs->rows;
     double between = 0;
     for (size_t i = 0; i < all->count; i++) {
         const double *mean = all->means + i * all->width;
-        between += all->groups[i].weight * dot(mean, mean, all->width);
+        between += all->groups[i].weight * ev_dot(mean, mean, all->width);
     }
     double noise = fmax(all->total_squares - between, 0) / fmax(rows - (double)all->count, 1);
     double signal = (between - noise * (double)(all->count - 1)) / rows;
@@ -131,18 +124,18 @@ static void score_groups(tally *all, double *direction, double *next) {
     for (int step = 0; step < POWER_STEPS; step++) {
         memset(next, 0, width * sizeof *next);
         for (size_t i = 0; i < all->count; i++) {
-            double pull = all->groups[i].weight * dot(all->means + i * width, direction, width);
+            double pull = all->groups[i].weight * ev_dot(all->means + i * width, direction, width);
             for (size_t part = 0; part < width; part++) {
                 next[part] += pull * all->means[i * width + part];
             }
         }
-        double length = sqrt(dot(next, next, width));
+        double length = sqrt(ev_dot(next, next, width));
         for (size_t part = 0; part < width; part++) {
             direction[part] = length > 0 ? next[part] / length : 0;
         }
     }
     for (size_t i = 0; i < all->count; i++) {
-        all->groups[i].score = dot(all->means + i * width, direction, width);
+        all->groups[i].score = ev_dot(all->means + i * width, direction, width);
         for (size_t part = 0; part < width; part++) {
             all->means[i * width + part] -= all->groups[i].score * direction[part];
         }

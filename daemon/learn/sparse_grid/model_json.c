@@ -3,9 +3,9 @@
 #include "learn/base64.h"
 #include "learn/blob.h"
 #include "learn/sparse_grid/model.h"
+#include "learn/stored.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { FORMAT_VERSION = 1, MOST_STEPS = 100000 };
 
@@ -95,9 +95,7 @@ void ev_grid_model_save(const void *state, ev_buffer *out) {
 }
 
 static bool read_count(const json_t *object, const char *key, size_t *count) {
-    const json_t *value = json_object_get(object, key);
-    *count = (size_t)json_integer_value(value);
-    return json_is_integer(value) && json_integer_value(value) >= 0;
+    return ev_stored_count(json_object_get(object, key), 0, INT64_MAX, count);
 }
 
 static bool read_number_or_null(const json_t *object, const char *key, double *number) {
@@ -137,17 +135,6 @@ static bool read_importances(const json_t *saved, ev_grid_model *model, ev_error
         ok = model->importances[i] >= 0 && model->importances[i] <= 1;
     }
     return ok || EV_FAIL(error, EV_ERR_DAMAGED, "importances needs a share for each column");
-}
-
-static bool read_basis(const json_t *saved, ev_grid_basis *basis, ev_error *error) {
-    const char *name = ev_member_text(saved, "basis");
-    for (size_t i = 0; name && ev_grid_basis_names[i]; i++) {
-        if (strcmp(name, ev_grid_basis_names[i]) == 0) {
-            *basis = (ev_grid_basis)i;
-            return true;
-        }
-    }
-    return EV_FAIL(error, EV_ERR_DAMAGED, "basis must be linear or modified");
 }
 
 static bool read_grid(const json_t *saved, ev_grid_basis basis, ev_grid_model *model,
@@ -204,8 +191,8 @@ static bool read_functions(const json_t *saved, ev_grid_model *model, ev_error *
                        "more than that",
                        model->function_count);
     }
-    ev_grid_basis basis = EV_GRID_LINEAR;
-    bool ok = read_basis(saved, &basis, error);
+    unsigned basis = 0;
+    bool ok = ev_stored_choice(saved, "basis", ev_grid_basis_names, &basis, error);
     for (size_t i = 0; ok && i < json_array_size(grids); i++) {
         ok = read_grid(json_array_get(grids, i), basis, model, error);
     }
@@ -217,9 +204,7 @@ static bool read_functions(const json_t *saved, ev_grid_model *model, ev_error *
 
 static ev_grid_model *begin(const json_t *saved, const ev_signature *signature, ev_error *error) {
     const json_t *decoder = ev_member(saved, "decoder");
-    if (json_integer_value(json_object_get(saved, "version")) != FORMAT_VERSION) {
-        ev_error_set(error, EV_ERR_DAMAGED, "this evolvd reads only sparse grids of version %d",
-                     FORMAT_VERSION);
+    if (!ev_stored_version_is(saved, FORMAT_VERSION, "sparse grids", error)) {
         return NULL;
     }
     if (!decoder != (signature->task == EV_REGRESSION)) {

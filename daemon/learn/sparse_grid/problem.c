@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const double held_out_share = 0.125;
-
 /* Held-out rows may lie far outside the range of the fitted ones. */
 static const double largest_ratio = 1e15;
 
@@ -13,15 +11,11 @@ static bool choose_rows(ev_grid_problem *problem, ev_error *error) {
     problem->fitted = training->examples;
     problem->held_out = training->validation;
     if (!training->validation) {
-        uint8_t *marks = ev_split_hold_out(problem->fitted, held_out_share, training->seed, error);
-        bool ok = marks && ev_examples_divide(problem->fitted, marks, 1, &problem->own_held_out,
-                                              &problem->own_fitted, error);
-        free(marks);
-        if (!ok) {
+        if (!ev_own_split_make(&problem->own_split, training->examples, training->seed, error)) {
             return false;
         }
-        problem->fitted = problem->own_fitted;
-        problem->held_out = problem->own_held_out;
+        problem->fitted = problem->own_split.fitted;
+        problem->held_out = problem->own_split.held_out;
     }
     problem->fitted_rows = problem->fitted->inputs->rows;
     problem->rows = problem->fitted_rows + problem->held_out->inputs->rows;
@@ -32,9 +26,7 @@ static bool choose_rows(ev_grid_problem *problem, ev_error *error) {
 }
 
 static double weight_of(const ev_grid_problem *problem, const ev_examples *examples, size_t row) {
-    const double *class_weights = problem->training->class_weights;
-    return ev_example_weight(examples, row) *
-           (class_weights && examples->labels[row] >= 0 ? class_weights[examples->labels[row]] : 1);
+    return ev_fitting_weight(examples, problem->training->class_weights, row);
 }
 
 static double mean_weight(const ev_grid_problem *problem) {
@@ -156,6 +148,5 @@ void ev_grid_problem_close(ev_grid_problem *problem) {
     free(problem->targets);
     ev_code_free(&problem->code);
     ev_scaling_free(problem->scaling);
-    ev_examples_free(problem->own_fitted);
-    ev_examples_free(problem->own_held_out);
+    ev_own_split_clear(&problem->own_split);
 }

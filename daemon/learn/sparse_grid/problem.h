@@ -4,6 +4,7 @@
 #define EVOLVD_SPARSE_GRID_PROBLEM_H
 
 #include "learn/codes.h"
+#include "learn/own_split.h"
 #include "learn/resident.h"
 #include "learn/sparse_grid/settings.h"
 
@@ -13,8 +14,7 @@ typedef struct ev_grid_problem {
     ev_grid_settings settings; /* with `level` and `max_points` settled */
     const ev_examples *fitted;
     const ev_examples *held_out; /* NULL if there are none */
-    ev_examples *own_fitted;     /* these two are set if it held rows out itself */
-    ev_examples *own_held_out;
+    ev_own_split own_split;
     ev_scaling *scaling;
     ev_code code;
     size_t members;

@@ -35,7 +35,7 @@ static bool end_search(ev_grid_search *search, ev_grid_stop stop, ev_error *erro
     const ev_grid_problem *problem = search->problem;
     search->at.stop = stop;
     if (stop == EV_GRID_TIME_LIMIT || !problem->settings.refit || !problem->held_out ||
-        !problem->own_held_out) {
+        !problem->own_split.held_out) {
         search->at.move = EV_MOVE_NONE;
         ev_grid_trial_clear(&search->trial);
         return true;

@@ -91,12 +91,7 @@ static bool check_room(const ev_grid_problem *problem, ev_error *error) {
     char what[96];
     (void)snprintf(what, sizeof what, "a grid of up to %zu points in %zu dimensions",
                    settings->max_points, problem->scaling->dimensions);
-    if (!ev_headroom_claim(bytes, what, error)) {
-        ev_error_hint(error, "lower params.max_points or params.level");
-        return false;
-    }
-    ev_headroom_release(bytes);
-    return true;
+    return ev_headroom_check(bytes, what, "lower params.max_points or params.level", error);
 }
 
 bool ev_grid_settle_size(ev_grid_problem *problem, ev_error *error) {

@@ -1,5 +1,6 @@
 #include "learn/sparse_grid/solver.h"
 
+#include "evolvd/dense.h"
 #include "learn/sparse_grid/hinge.h"
 #include "learn/sparse_grid/penalty.h"
 #include "learn/sparse_grid/preconditioner.h"
@@ -92,14 +93,6 @@ static double *vector(const ev_grid_solve *solve, size_t which) {
     return solve->u + which * solve->at.points;
 }
 
-static double dot(const double *a, const double *b, size_t count) {
-    double sum = 0;
-    for (size_t at = 0; at < count; at++) {
-        sum += a[at] * b[at];
-    }
-    return sum;
-}
-
 bool ev_grid_system_approach(ev_grid_system *system, size_t member, const double *goal, double *u,
                              ev_error *error) {
     size_t points = system->points;
@@ -116,8 +109,8 @@ bool ev_grid_system_approach(ev_grid_system *system, size_t member, const double
                               system->rows,
                               system->outputs,
                               after,
-                              dot(u, system->product, points),
-                              dot(change, system->product, points)};
+                              ev_dot(u, system->product, points),
+                              ev_dot(change, system->product, points)};
         double length = ev_hinge_step_length(system->problem, &step);
         for (size_t point = 0; point < points; point++) {
             u[point] += length * change[point];
@@ -175,7 +168,7 @@ bool ev_grid_solve_begin(ev_grid_solve *solve, ev_grid_system *system, size_t me
         return false;
     }
     double tolerance = system->problem->settings.tolerance;
-    solve->at.goal = tolerance * tolerance * dot(right_side, right_side, points);
+    solve->at.goal = tolerance * tolerance * ev_dot(right_side, right_side, points);
     turn(solve, system);
     return true;
 }

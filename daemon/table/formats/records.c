@@ -73,7 +73,8 @@ bool ev_records_put(ev_records *records, size_t column, ev_cell cell, ev_error *
     return true;
 }
 
-bool ev_records_check_size(const ev_records *records, size_t rows, size_t width, ev_error *error) {
+/* Fails if that many cells, most of them unwritten, would be too many. */
+static bool check_size(const ev_records *records, size_t rows, size_t width, ev_error *error) {
     if (rows <= records->most_cells / ev_max_size(width, 1)) {
         return true;
     }
@@ -89,7 +90,7 @@ bool ev_records_end_row(ev_records *records, ev_error *error) {
     EV_BUFFER_PUT(&records->ends, records->cells.size);
     records->count++;
     return ev_buffer_check(&records->ends, error) &&
-           ev_records_check_size(records, records->count, ev_records_width(records), error);
+           check_size(records, records->count, ev_records_width(records), error);
 }
 
 void ev_records_read_row(const ev_records *records, size_t row, size_t width, ev_cell *cells) {
@@ -155,8 +156,7 @@ ev_table *ev_records_to_table(ev_records *records, const ev_read_options *option
     json_t *overrides = with_declared_types(records, options->overrides, error);
     ev_read_options typed = *options;
     typed.overrides = overrides;
-    bool ok = overrides &&
-              ev_records_check_size(records, records->count, records->rows.names.count, error) &&
+    bool ok = overrides && check_size(records, records->count, records->rows.names.count, error) &&
               cut_pieces(records, ev_piece_bytes(options), error);
     ev_table *table = ok ? ev_rows_to_table(&records->rows, &typed, error) : NULL;
     json_decref(overrides);

@@ -36,9 +36,6 @@ bool ev_records_end_row(ev_records *records, ev_error *error);
 /* One past the last column that has a cell. */
 size_t ev_records_width(const ev_records *records);
 
-/* Fails if that many cells, most of them unwritten, would be too many. */
-bool ev_records_check_size(const ev_records *records, size_t rows, size_t width, ev_error *error);
-
 /* Fills in a row's cells, which the records still own. All its columns are below `width`. */
 void ev_records_read_row(const ev_records *records, size_t row, size_t width, ev_cell *cells);
 

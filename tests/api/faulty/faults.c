@@ -36,7 +36,7 @@ static atomic_bool met_fatal_fault;
 /* A fold's fit has its own training, but shares the job's signature. */
 static const ev_method *own_method(const ev_training *training) {
     const char *start = (const char *)training->signature - offsetof(ev_prepared, signature);
-    return ((const ev_prepared *)start)->learner->method(training->params);
+    return ev_method_of(((const ev_prepared *)start)->learner, training->params);
 }
 
 static void path_of(const char *name, char path[PATH_MAX]) {

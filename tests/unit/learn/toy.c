@@ -73,18 +73,14 @@ static bool raw_outputs(const void *model, size_t index, const ev_table *table, 
     return true;
 }
 
-static const ev_method *method(const json_t *params) {
-    (void)params;
-    static const ev_method toy = {.model_save = save,
-                                  .model_load = load,
-                                  .model_free = free,
-                                  .summarise = summarise,
-                                  .predict = predict,
-                                  .explain = explain,
-                                  .subproblem_sides = sides,
-                                  .subproblem_outputs = raw_outputs};
-    return &toy;
-}
+static const ev_method toy = {.model_save = save,
+                              .model_load = load,
+                              .model_free = free,
+                              .summarise = summarise,
+                              .predict = predict,
+                              .explain = explain,
+                              .subproblem_sides = sides,
+                              .subproblem_outputs = raw_outputs};
 
 static bool complete_params(json_t *params, const ev_signature *signature, ev_error *error) {
     return !json_is_null(json_object_get(params, "rounds")) ||
@@ -109,7 +105,7 @@ const ev_learner toy_learner = {.name = "toy",
                                 .params = params,
                                 .param_count = EV_COUNT_OF(params),
                                 .complete_params = complete_params,
-                                .method = method};
+                                .method = &toy};
 
 ev_fit_result toy_result(const ev_prepared *prepared) {
     ev_error error;

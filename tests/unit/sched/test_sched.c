@@ -120,19 +120,15 @@ static void task_close(void *task) {
     free(task);
 }
 
-static const ev_method *choose_method(const json_t *params) {
-    (void)params;
-    static const ev_method method = {.fit_open = fit_open,
-                                     .plan = plan,
-                                     .absorb = absorb,
-                                     .finish = finish,
-                                     .fit_close = fit_close,
-                                     .task_open = task_open,
-                                     .task_step = task_step,
-                                     .task_save = task_save,
-                                     .task_close = task_close};
-    return &method;
-}
+static const ev_method method = {.fit_open = fit_open,
+                                 .plan = plan,
+                                 .absorb = absorb,
+                                 .finish = finish,
+                                 .fit_close = fit_close,
+                                 .task_open = task_open,
+                                 .task_step = task_step,
+                                 .task_save = task_save,
+                                 .task_close = task_close};
 
 static bool complete_params(json_t *params, const ev_signature *signature, ev_error *error) {
     (void)params, (void)signature, (void)error;
@@ -151,7 +147,7 @@ static const ev_learner counting = {.name = "counting",
                                     .params = params,
                                     .param_count = EV_COUNT_OF(params),
                                     .complete_params = complete_params,
-                                    .method = choose_method};
+                                    .method = &method};
 const ev_learner *const ev_learners[] = {&counting, NULL};
 
 static ev_id submit(ev_store *store, ev_sched *sched, const char *text) {

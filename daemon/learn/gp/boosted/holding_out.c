@@ -1,10 +1,10 @@
 /* Which rows fit and which measure. A share of a small table is too few rows to choose by, so
  * several of its folds take turns at being held out. */
 #include "learn/gp/boosted/fit.h"
+#include "learn/own_split.h"
 
 #include <stdlib.h>
 
-static const double held_out_share = 0.125;
 static const double enough_held_out = 1500;
 
 static bool open_path(ev_boost_fit *fit, const ev_examples *examples, const ev_examples *held_out,
@@ -63,9 +63,10 @@ bool ev_boost_open_paths(ev_boost_fit *fit, ev_error *error) {
         return open_path(fit, examples, training->validation, error);
     }
     bool folds = fit->settings.refit && !examples->order &&
-                 held_out_share * (double)examples->inputs->rows < enough_held_out;
-    uint8_t *marks = folds ? ev_split_folds(examples, EV_MOST_PATHS, training->seed, error)
-                           : ev_split_hold_out(examples, held_out_share, training->seed, error);
+                 EV_OWN_HELD_OUT_SHARE * (double)examples->inputs->rows < enough_held_out;
+    uint8_t *marks =
+        folds ? ev_split_folds(examples, EV_MOST_PATHS, training->seed, error)
+              : ev_split_hold_out(examples, EV_OWN_HELD_OUT_SHARE, training->seed, error);
     bool ok = marks && open_parts(fit, marks, folds ? 0 : 1, folds ? EV_MOST_PATHS - 1 : 1, error);
     free(marks);
     if (ok && fit->path_count == 0) {

@@ -32,25 +32,21 @@ void ev_objective_respond(const ev_objective *objective, float *scores) {
     }
 }
 
-static double fitting_weight(const ev_examples *examples, const ev_objective *objective,
-                             size_t row) {
-    double weight = ev_example_weight(examples, row);
-    return objective->class_weights ? weight * objective->class_weights[examples->labels[row]]
-                                    : weight;
-}
-
 static void fill_answers(const ev_examples *examples, const ev_objective *objective,
                          ev_boost_rows *rows) {
     size_t distinct = examples->inputs->rows;
     double mean_weight = 0;
     for (size_t row = 0; row < distinct; row++) {
-        mean_weight += fitting_weight(examples, objective, row) / (double)distinct;
+        mean_weight +=
+            ev_fitting_weight(examples, objective->class_weights, row) / (double)distinct;
     }
     for (size_t i = 0; distinct > 0 && i < rows->count; i++) {
         size_t row = rows->search->source_rows[i];
         size_t copies = rows->count / distinct + (row < rows->count % distinct);
         double weight =
-            mean_weight > 0 ? fitting_weight(examples, objective, row) / mean_weight : 1;
+            mean_weight > 0
+                ? ev_fitting_weight(examples, objective->class_weights, row) / mean_weight
+                : 1;
         rows->weights[i] = (float)(weight / (double)copies);
         rows->labels[i] = examples->labels ? examples->labels[row] : 0;
         rows->answers[i] = examples->labels

@@ -16,8 +16,6 @@ enum {
     RACE_LEAST_SAVING = 4,
 };
 
-static const double held_out_share = 0.125;
-
 typedef struct tally {
     size_t rows;
     double weight;
@@ -26,11 +24,6 @@ typedef struct tally {
     double owed;
 } tally;
 
-static double fitting_weight(const ev_training *training, const ev_examples *examples, size_t row) {
-    double factor = training->class_weights ? training->class_weights[examples->labels[row]] : 1;
-    return factor * ev_example_weight(examples, row);
-}
-
 /* A held-out row may be of a class that the model lacks; it is in no tally. */
 static tally *count_classes(const ev_training *training, const ev_examples *examples,
                             ev_error *error) {
@@ -38,7 +31,8 @@ static tally *count_classes(const ev_training *training, const ev_examples *exam
     for (size_t row = 0; tallies && row < examples->inputs->rows; row++) {
         if (examples->labels[row] >= 0) {
             tallies[examples->labels[row]].rows++;
-            tallies[examples->labels[row]].weight += fitting_weight(training, examples, row);
+            tallies[examples->labels[row]].weight +=
+                ev_fitting_weight(examples, training->class_weights, row);
         }
     }
     return tallies;
@@ -72,7 +66,8 @@ static size_t pick_sample(const ev_training *training, const ev_examples *exampl
         tally *own = examples->labels[row] >= 0 ? &tallies[examples->labels[row]] : NULL;
         if (own && ev_random_below(&random, own->rows--) < own->wanted) {
             own->wanted--;
-            weights[count] = fitting_weight(training, examples, row) * own->inflation;
+            weights[count] =
+                ev_fitting_weight(examples, training->class_weights, row) * own->inflation;
             rows[count++] = row;
         }
     }
@@ -120,7 +115,7 @@ static void resample(const ev_coded_problem *problem, tally *tallies, ev_buffer 
     }
     for (size_t row = 0; row < examples->inputs->rows; row++) {
         tally *own = &tallies[examples->labels[row]];
-        double weight = fitting_weight(problem->training, examples, row);
+        double weight = ev_fitting_weight(examples, problem->training->class_weights, row);
         own->owed += weight > 0 ? weight / own->weight * own->inflation : 0;
         while (own->owed >= 1) {
             EV_BUFFER_PUT(picks, row);
@@ -179,12 +174,9 @@ static bool hold_out(ev_coded_problem *problem, ev_error *error) {
         return true;
     }
     uint64_t seed = ev_derive_seed(training->seed, EV_STREAM_HOLD_OUT);
-    uint8_t *marks = ev_split_hold_out(training->examples, held_out_share, seed, error);
-    bool ok = marks && ev_examples_divide(training->examples, marks, 0, &problem->own_parts[0],
-                                          &problem->own_parts[1], error);
-    free(marks);
-    problem->fitting = problem->own_parts[0];
-    problem->held_out = problem->own_parts[1];
+    bool ok = ev_own_split_make(&problem->own_split, training->examples, seed, error);
+    problem->fitting = problem->own_split.fitted;
+    problem->held_out = problem->own_split.held_out;
     return ok;
 }
 
@@ -234,7 +226,6 @@ void ev_coded_problem_close(ev_coded_problem *problem) {
     ev_examples_free(problem->selection);
     ev_examples_free(problem->sample);
     ev_examples_free(problem->probes);
-    ev_examples_free(problem->own_parts[0]);
-    ev_examples_free(problem->own_parts[1]);
+    ev_own_split_clear(&problem->own_split);
     ev_code_free(&problem->code);
 }

@@ -4,6 +4,7 @@
 
 #include "learn/gp/coded/settings.h"
 #include "learn/gp/search_rows.h"
+#include "learn/own_split.h"
 
 /* The streams of random numbers under the job's seed. Each member has its own, after the rest. */
 typedef enum ev_coded_stream {
@@ -20,7 +21,7 @@ typedef struct ev_coded_problem {
     ev_code code;
     const ev_examples *fitting;
     const ev_examples *held_out;
-    ev_examples *own_parts[2]; /* those two, where the learner split the rows itself */
+    ev_own_split own_split;
 
     /* Copies of some or all rows, with weights that include the classes' and make up for what was
      * left out. Small classes are kept whole. */

@@ -114,8 +114,8 @@ static size_t graft(ev_variation *v, ev_program parent, ev_program scion, ev_gen
     return length <= limit + 1 || depth_of((ev_program){out, length}) <= limit ? length : 0;
 }
 
-size_t ev_cross_programs(ev_variation *variation, ev_program parent, ev_program donor,
-                         ev_gene *out) {
+static size_t cross_programs(ev_variation *variation, ev_program parent, ev_program donor,
+                             ev_gene *out) {
     size_t length = 0;
     for (int i = 0; length == 0 && i < GRAFT_TRIES; i++) {
         length = graft(variation, parent, random_subtree(variation, donor), out);
@@ -123,7 +123,7 @@ size_t ev_cross_programs(ev_variation *variation, ev_program parent, ev_program 
     return length;
 }
 
-size_t ev_mutate_subtree(ev_variation *variation, ev_program parent, ev_gene *out) {
+static size_t mutate_subtree(ev_variation *variation, ev_program parent, ev_gene *out) {
     ev_gene scion[EV_PROGRAM_MAX_NODES];
     size_t length = 0;
     for (int i = 0; length == 0 && i < GRAFT_TRIES; i++) {
@@ -134,7 +134,7 @@ size_t ev_mutate_subtree(ev_variation *variation, ev_program parent, ev_gene *ou
     return length;
 }
 
-size_t ev_mutate_constant(ev_variation *variation, ev_program parent, ev_gene *out) {
+static size_t mutate_constant(ev_variation *variation, ev_program parent, ev_gene *out) {
     size_t first = ev_random_below(&variation->random, parent.length);
     for (size_t i = 0; i < parent.length; i++) {
         size_t place = (first + i) % parent.length;
@@ -162,11 +162,11 @@ size_t ev_vary(ev_variation *variation, ev_change change, ev_program parent, ev_
                ev_gene *out) {
     switch (change) {
     case EV_CROSS:
-        return ev_cross_programs(variation, parent, donor, out);
+        return cross_programs(variation, parent, donor, out);
     case EV_MUTATE_SUBTREE:
-        return ev_mutate_subtree(variation, parent, out);
+        return mutate_subtree(variation, parent, out);
     case EV_MUTATE_CONSTANT:
-        return ev_mutate_constant(variation, parent, out);
+        return mutate_constant(variation, parent, out);
     default:
         return 0;
     }

@@ -17,12 +17,8 @@ typedef struct ev_variation {
 
 /* Ramped half-and-half: successive indexes take each depth in turn, in full and in ragged trees. */
 size_t ev_random_program(ev_variation *variation, size_t index, ev_gene *out);
-size_t ev_cross_programs(ev_variation *variation, ev_program parent, ev_program donor,
-                         ev_gene *out);
-size_t ev_mutate_subtree(ev_variation *variation, ev_program parent, ev_gene *out);
-size_t ev_mutate_constant(ev_variation *variation, ev_program parent, ev_gene *out);
 
-/* One of those three, drawn in the settings' shares. The share that none takes would be copies. */
+/* A change is drawn in the settings' shares. The share that none takes would be copies. */
 typedef enum ev_change { EV_CROSS, EV_MUTATE_SUBTREE, EV_MUTATE_CONSTANT, EV_NO_CHANGE } ev_change;
 ev_change ev_draw_change(ev_variation *variation);
 size_t ev_vary(ev_variation *variation, ev_change change, ev_program parent, ev_program donor,
