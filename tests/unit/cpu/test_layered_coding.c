@@ -254,7 +254,8 @@ TEST(the_hard_maximum_gives_the_worked_answer) {
 
 TEST(every_superposition_matches_its_definition) {
     backend_or_skip();
-    const size_t sizes[][4] = {{131, 5, 5, 3}, {3, MOST_DIMENSIONS, MOST_CAUSES, 4}, {17, 3, 9, 7}};
+    const size_t sizes[][4] = {
+        {2051, 5, 5, 3}, {3, MOST_DIMENSIONS, MOST_CAUSES, 4}, {17, 3, 9, 7}};
     for (size_t test = 0; test < EV_COUNT_OF(kinds) * EV_COUNT_OF(sizes); test++) {
         const size_t *size = sizes[test / EV_COUNT_OF(kinds)];
         coding_problem problem =
