@@ -2,7 +2,6 @@
  */
 #include "rank/rank.h"
 
-#include "evolvd/catalog.h"
 #include "learn/blob.h"
 
 #include <stdio.h>

@@ -2,17 +2,6 @@
 
 #include <string.h>
 
-const char *const ev_table_roles[EV_TABLE_ROLES] = {"dataset", "validation", "test"};
-
-ev_source ev_source_of(ev_bytes bytes, const json_t *record) {
-    const json_t *dialect = json_object_get(record, "dialect");
-    return (ev_source){.bytes = bytes,
-                       .overrides = json_object_get(record, "overrides"),
-                       .columns = json_object_get(record, "columns"),
-                       .dialect = dialect ? dialect : json_null(),
-                       .warnings = json_object_get(record, "warnings")};
-}
-
 bool ev_dataset_open(ev_store *store, const char *id, ev_dataset *dataset, ev_error *error) {
     ev_bytes bytes;
     dataset->record = ev_store_get(store, EV_DATASETS, id, error);

@@ -11,14 +11,8 @@ typedef struct ev_dataset {
     ev_source source;
 } ev_dataset;
 
-/* `record` is a dataset's, and must outlive the result. */
-ev_source ev_source_of(ev_bytes bytes, const json_t *record);
 bool ev_dataset_open(ev_store *store, const char *id, ev_dataset *dataset, ev_error *error);
 void ev_dataset_close(ev_dataset *dataset);
-
-/* The fields of a request that may name a dataset, in the order of ev_sources. */
-enum { EV_TABLE_ROLES = 3 };
-extern const char *const ev_table_roles[EV_TABLE_ROLES];
 
 /* The tables that a parsed request names. Starts as {0}, and may be closed in any state. */
 typedef struct ev_request_tables {

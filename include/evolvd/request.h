@@ -16,12 +16,19 @@ typedef struct ev_source {
     size_t max_expanded_bytes; /* see ev_read_options */
 } ev_source;
 
+/* `record` is a dataset's, and must outlive the result. */
+ev_source ev_source_of(ev_bytes bytes, const json_t *record);
+
 /* The tables of a request to train. The last two are NULL unless that field is a dataset's id. */
 typedef struct ev_sources {
     const ev_source *dataset;
     const ev_source *validation;
     const ev_source *test;
 } ev_sources;
+
+/* The fields of a request that may name a dataset, in the order of ev_sources. */
+enum { EV_TABLE_ROLES = 3 };
+extern const char *const ev_table_roles[EV_TABLE_ROLES];
 
 /* {items: [{name, description, default, params: [...]}], request: {train: [...], predict: [...]}},
  * where each list has {name, type, default, description} and the range or choices. */

@@ -2,7 +2,7 @@
 
 #include "evolvd/json.h"
 #include "learn/gp/boosted/method.h"
-#include "learn/gp/coded/coded.h"
+#include "learn/gp/coded/method.h"
 #include "learn/gp/formula.h"
 #include "learn/params.h"
 

@@ -1,7 +1,7 @@
 #include "learn/gp/coded/settings.h"
 
 #include "evolvd/json.h"
-#include "learn/gp/coded/coded.h"
+#include "learn/gp/coded/method.h"
 #include "learn/gp/learner.h"
 #include "learn/params.h"
 

@@ -1,7 +1,7 @@
 /* The strategies ova, ecoc and ecoc_filtered: one evolved formula for each member of a code, after
  * Arnaldo, Veeramachaneni and O'Reilly, "Building Multiclass Nonlinear Classifiers with GPUs". */
-#ifndef EVOLVD_CODED_CODED_H
-#define EVOLVD_CODED_CODED_H
+#ifndef EVOLVD_CODED_METHOD_H
+#define EVOLVD_CODED_METHOD_H
 
 #include "learn/codes.h"
 

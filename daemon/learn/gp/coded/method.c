@@ -2,9 +2,9 @@
  * kept and for a few smaller sets of them. A shared search comes before both, with a stage for each
  * generation, and leaves the members' tasks only their choice among its finalists. The state is
  * that search while there is one, and then the results of the stages done so far. */
+#include "learn/gp/coded/method.h"
 #include "evolvd/json.h"
 #include "evolvd/parallel.h"
-#include "learn/gp/coded/coded.h"
 #include "learn/gp/coded/model.h"
 #include "learn/gp/coded/tasks.h"
 #include "learn/params.h"
