@@ -212,6 +212,18 @@ def test_devices_share_the_rows(launch_faulty):
         assert_devices_agree(both, params, ["all"])
 
 
+def test_only_the_cpu_groups_rows_unasked(launch_faulty):
+    both = launch_faulty("--devices", "cuda:0,cpu", pretend_gpu=True)
+    for device, way, grouped in (
+        ("cpu", None, True),
+        ("cuda", None, False),
+        ("cuda", "local", True),
+    ):
+        params = BRIEF | {"prior": "spike_and_slab", "repartition": way}
+        job, _ = fit(both, FEW, params, device=device)
+        assert (job["stats"]["repartition_seconds"] > 0) == grouped
+
+
 def test_a_gpu_repeats_itself_and_agrees_with_the_cpu(daemon, launch):
     if not daemon.gpus():
         pytest.skip("there is no GPU")

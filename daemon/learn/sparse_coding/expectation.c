@@ -185,6 +185,10 @@ static bool expect_in_order(void *context, const ev_shard *shard, void *sums, ev
 static bool expect_own_groups(void *context, const ev_shard *shard, void *sums, ev_error *error) {
     slice *part = context;
     ev_expectation *work = part->work;
+    if (shard->stream->device->kind != EV_DEVICE_CPU &&
+        !work->problem->settings.repartitions_gpus) {
+        return expect_in_order(context, shard, sums, error);
+    }
     ev_coding_range range = range_of(part, shard);
     ev_row_groups groups = {0};
     double began = ev_clock_seconds();

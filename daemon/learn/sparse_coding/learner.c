@@ -56,7 +56,7 @@ static const ev_param params_table[] = {
      "Whether causes that are unused, or copies of others, start again."},
     {"repartition", EV_PARAM_CHOICE, "null", 0, 0, repartition_names,
      "Whether rows with the same candidates are brought together: never, within each shard, or "
-     "across shards; null suits the model."},
+     "across shards; null suits the model and the device."},
 };
 
 /* Leaves zeros unless the text is two or three sides. */
@@ -92,8 +92,13 @@ ev_coding_settings ev_coding_settings_of(const json_t *params, size_t dimensions
         .temperature = json_number_value(ev_member(params, "temperature")),
         .start = ev_param_choice(params, "start", start_names),
         .repartition = ev_param_choice(params, "repartition", repartition_names),
+        .repartitions_gpus = ev_member(params, "repartition") != NULL,
         .row_cut = json_is_true(ev_member(params, "row_cut")),
         .revive = json_is_true(ev_member(params, "revive"))};
+    if (!settings.repartitions_gpus && settings.model.prior == EV_CODING_SPIKE_AND_SLAB &&
+        settings.model.inference == EV_CODING_TRUNCATION) {
+        settings.repartition = EV_REPARTITION_LOCAL;
+    }
     parse_shape(ev_member_text(params, "shape"), settings.shape);
     return settings;
 }
@@ -139,17 +144,12 @@ static bool settle_kinds(json_t *params, size_t dimensions, ev_error *error) {
 static bool settle_sizes(json_t *params, ev_error *error) {
     ev_coding_parameters model = ev_coding_settings_of(params, 0).model;
     bool occludes = model.superposition == EV_CODING_OCCLUSION;
-    bool factorises =
-        model.prior == EV_CODING_SPIKE_AND_SLAB && model.inference == EV_CODING_TRUNCATION;
     size_t candidates = model.inference == EV_CODING_SAMPLING ? 16 : occludes ? 6 : 8;
-    const char *repartition =
-        repartition_names[factorises ? EV_REPARTITION_LOCAL : EV_REPARTITION_STATIC];
     return settle_count(params, "candidates", ev_max_size(candidates, model.most_active),
                         model.causes, error) &&
            settle_count(params, "most_active", occludes ? 4 : 5,
                         ev_param_count(params, "candidates", 0), error) &&
-           settle_count(params, "burn_in", model.sweeps / 2, model.sweeps, error) &&
-           settle(params, "repartition", json_string(repartition), error);
+           settle_count(params, "burn_in", model.sweeps / 2, model.sweeps, error);
 }
 
 static bool check_pairing(const ev_coding_settings *settings, ev_error *error) {

@@ -23,6 +23,7 @@ typedef struct ev_coding_settings {
     double temperature;
     ev_coding_start start;
     ev_repartition repartition;
+    bool repartitions_gpus; /* only on request, since it costs them more than it saves */
     bool row_cut, revive;
     size_t shape[3];
 } ev_coding_settings;
