@@ -29,9 +29,8 @@ def cores_apart_first() -> list[int]:
 
     def is_second_thread(core: int) -> bool:
         siblings = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings_list")
-        return siblings.exists() and siblings.read_text().replace("-", ",").split(",")[
-            0
-        ].strip() != str(core)
+        first = siblings.read_text().replace("-", ",").split(",")[0] if siblings.exists() else core
+        return int(first) != core
 
     return sorted(sorted(CORES), key=is_second_thread)
 
@@ -55,9 +54,9 @@ def coding(prior: str, rows: int, causes: int, **params: Any) -> tuple[bytes, di
 
 def workload(name: str, scale: float) -> tuple[bytes, dict[str, Any]]:
     if name == "sparse_coding":
-        return coding("bernoulli", 40_000, 64, candidates=12, iterations=round(40 * scale))
+        return coding("bernoulli", 40_000, 64, candidates=12, iterations=round(120 * scale))
     params = {"strategy": "ecoc", "search": "separate", "members": 64, "patience": 0}
-    request = {"target": "class", "params": params | {"generations": round(25 * scale)}}
+    request = {"target": "class", "params": params | {"generations": round(40 * scale)}}
     return table_file("pendigits", "train").read_bytes(), request
 
 
@@ -81,20 +80,23 @@ def print_efficiency(name: str, counts: list[int], scale: float) -> None:
 
 
 def print_repartitioning(ranks: int, scale: float) -> None:
-    print("\n| repartition | Fit, s | Of that, repartitioning | Bytes in each iteration |")
-    print("|---|---:|---:|---:|")
-    table, request = coding(
-        "spike_and_slab", 40_000, 16, candidates=6, most_active=4, iterations=round(40 * scale)
-    )
+    """Ten candidates among 12 causes make at most 66 groups, and among 14 at most 1,001."""
+    print("\n| Causes | repartition | Fit, s | Of that, repartitioning | Bytes in each iteration |")
+    print("|---:|---|---:|---:|---:|")
     with daemon_on(ranks) as daemon:
-        for way in ("static", "local", "global"):
-            request["params"]["repartition"] = way
-            stats = stats_of(daemon, table, request, ranks)
-            print(
-                f"| {way} | {stats['fit_seconds']:.2f} | {stats['repartition_seconds']:.2f} "
-                f"| {stats['traffic_bytes_per_iteration']:,} |",
-                flush=True,
+        for causes in (12, 14):
+            table, request = coding(
+                "spike_and_slab", 80_000, causes, candidates=10, iterations=round(20 * scale)
             )
+            for way in ("static", "local", "global"):
+                request["params"]["repartition"] = way
+                stats = stats_of(daemon, table, request, ranks)
+                print(
+                    f"| {causes} | {way} | {stats['fit_seconds']:.2f} "
+                    f"| {stats['repartition_seconds']:.2f} "
+                    f"| {stats['traffic_bytes_per_iteration']:,} |",
+                    flush=True,
+                )
 
 
 def main() -> None:
