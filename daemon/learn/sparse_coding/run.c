@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { CLUSTERING_ITERATIONS = 3 };
+enum { CLUSTERING_ITERATIONS = 3, MOST_CLUSTERED_CAUSES = 128 };
 
 static const double annealed_share = 0.8; /* of the iterations */
 static const double least_maximum_entry = 1e-4;
@@ -120,8 +120,8 @@ double ev_coding_temperature(const ev_coding_settings *settings, size_t iteratio
 
 bool ev_coding_is_clustering(const ev_coding_settings *settings, size_t iteration) {
     const ev_coding_parameters *model = &settings->model;
-    return settings->start == EV_START_AT_MEAN && !ev_coding_is_heavy_tailed(model->prior) &&
-           model->superposition == EV_CODING_LINEAR &&
+    return settings->start == EV_START_AT_MEAN && model->causes <= MOST_CLUSTERED_CAUSES &&
+           !ev_coding_is_heavy_tailed(model->prior) && model->superposition == EV_CODING_LINEAR &&
            iteration < ev_min_size(CLUSTERING_ITERATIONS, settings->iterations / 4);
 }
 

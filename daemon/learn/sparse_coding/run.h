@@ -40,8 +40,8 @@ ev_coding_parameters ev_coding_run_parameters(const ev_coding_run *run,
 double ev_coding_heat(const ev_coding_settings *settings, size_t iteration);
 double ev_coding_temperature(const ev_coding_settings *settings, size_t iteration);
 
-/* Whether a row may have only one cause, as yet. Causes that add up and start alike would
- * otherwise split each pattern among several of them, and stay so. */
+/* Whether a row may have only one cause, as yet. A few causes that add up and start alike
+ * would otherwise split each pattern among them, and stay so. Many do better without it. */
 bool ev_coding_is_clustering(const ev_coding_settings *settings, size_t iteration);
 
 /* In the table's own units. */
