@@ -10,15 +10,16 @@
 
 enum { USUAL_MOST_TRIES = 10, AGREEING_TRIES = 3, TRIES_WITH_CURVES = 16 };
 
-static const double usual_work = 5e11;      /* of all tries together */
-static const double agreement = 0.02;       /* in free energy */
-static const double gathering_stretch = 20; /* of a step that ends by sending every row's states */
+static const double usual_work = 5e11;    /* of all tries together */
+static const double agreement = 0.02;     /* in free energy */
+static const double most_gathering = 0.2; /* of the time, for sending the rows' states to all */
 
 typedef struct coding_search {
     const ev_coding_problem *problem;
     ev_coding_outcome outcome;
     ev_coding_run run;
     ev_expectation expectation;
+    double gathering_seconds; /* at the end of the last step, on this process */
 } coding_search;
 
 void ev_coding_outcome_save(const ev_coding_outcome *outcome, const ev_coding_problem *problem,
@@ -213,10 +214,8 @@ bool ev_coding_search_step(void *state, ev_step *step, ev_error *error) {
     bool ok = ev_step_merge(step, &processes, 2, error);
     ev_step agreed = *step;
     agreed.hurry = processes.hurried > 0;
-    if (ev_step_ranks(step) > 1 &&
-        search->problem->settings.model.inference == EV_CODING_EVOLUTION) {
-        agreed.seconds *= gathering_stretch;
-    }
+    /* Processes may differ in this, since the first whose time is up ends the step for all. */
+    agreed.seconds = fmax(step->seconds, search->gathering_seconds * (1 / most_gathering - 1));
     for (bool over = false; ok && !over && !search->outcome.at.ended;) {
         ok = advance(search, &agreed, processes.on_gpus > 0, error) &&
              ev_step_is_over(&agreed, began, &over, error);
@@ -224,5 +223,8 @@ bool ev_coding_search_step(void *state, ev_step *step, ev_error *error) {
     step->done = search->outcome.at.ended;
     step->fraction = fraction_done(search);
     search->outcome.at.costs = search->expectation.at.costs;
-    return ok && (step->done || ev_expectation_gather(&search->expectation, step, error));
+    double worked_until = ev_clock_seconds();
+    ok = ok && (step->done || ev_expectation_gather(&search->expectation, step, error));
+    search->gathering_seconds = ev_clock_seconds() - worked_until;
+    return ok;
 }
