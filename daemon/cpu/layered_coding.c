@@ -1,6 +1,7 @@
 /* A pass is cut into parts by its size alone, and the parts' sums are added in order. */
 #include "cpu/layered_coding.h"
 
+#include "cpu/coding_rows.h"
 #include "evolvd/memory.h"
 #include "evolvd/parallel.h"
 
@@ -13,30 +14,6 @@ enum {
     MOST_PART_BYTES = 256 << 20, /* for the sums of all parts together */
     ALIGNMENT = EV_MAX_LANES * sizeof(float),
 };
-
-typedef struct borrowed_rows {
-    const float *values;
-    ev_coding_lengths lengths;
-} borrowed_rows;
-
-static void rows_close(ev_coding_rows *opened) {
-    if (opened) {
-        ev_coding_lengths_free(&((borrowed_rows *)opened)->lengths);
-        free(opened);
-    }
-}
-
-static ev_coding_rows *rows_open(ev_stream *stream, const ev_coding_matrix *matrix,
-                                 ev_error *error) {
-    (void)stream;
-    borrowed_rows *rows = EV_NEW(borrowed_rows, 1, error);
-    if (!rows || !ev_coding_lengths_make(matrix, &rows->lengths, error)) {
-        rows_close((ev_coding_rows *)rows);
-        return NULL;
-    }
-    rows->values = matrix->values;
-    return (ev_coding_rows *)rows;
-}
 
 static void model_close(ev_coding_model *opened) {
     if (opened) {
@@ -68,7 +45,10 @@ static bool run_part(void *context, size_t index, ev_error *error) {
     const ev_coding_plan *base = &work->whole.plan->base;
     ev_coding_pass pass = *work->whole.pass;
     pass.range = ev_coding_part_of(pass.range, index * work->part_rows, work->part_rows);
-    pass.sums = pass.sums ? work->sums + index * base->sums.count : NULL;
+    if (pass.sums) {
+        pass.sums = work->sums + index * base->sums.count;
+        memset(pass.sums, 0, base->sums.count * sizeof *pass.sums);
+    }
     ev_layered_part part = work->whole;
     part.pass = &pass;
     part.work = aligned_alloc(ALIGNMENT, ev_layered_work(part.plan) * sizeof(float));
@@ -81,20 +61,21 @@ static bool run_part(void *context, size_t index, ev_error *error) {
     return true;
 }
 
-static bool run_pass(const ev_coding_model *model, const ev_coding_rows *opened,
+static bool run_pass(const ev_coding_model *model, const ev_coding_rows *rows,
                      const ev_coding_pass *pass, uint16_t *chosen, ev_error *error) {
     const ev_layered_plan *plan = (const ev_layered_plan *)model;
-    const borrowed_rows *rows = (const borrowed_rows *)opened;
     size_t count = pass->sums ? plan->base.sums.count : 0;
     size_t most_parts = ev_min_size(MOST_PARTS, MOST_PART_BYTES / sizeof(double) / (count + 1) + 1);
     size_t part_rows = (pass->range.count / most_parts / LEAST_PART_ROWS + 1) * LEAST_PART_ROWS;
     size_t parts = (pass->range.count + part_rows - 1) / part_rows;
-    parted_pass work = {{plan, rows->values, pass, NULL, NULL},
-                        &rows->lengths,
-                        part_rows,
-                        EV_NEW(double, (parts * count), error)};
+    ev_part_sums *sums = ev_part_sums_borrow(rows, parts * count, error);
+    if (!sums) {
+        return false;
+    }
+    parted_pass work = {
+        {plan, rows->matrix.values, pass, NULL, NULL}, &rows->lengths, part_rows, sums->values};
     work.whole.chosen = chosen;
-    bool ok = work.sums && ev_coding_check_pass(&plan->base, &rows->lengths, pass, chosen, error) &&
+    bool ok = ev_coding_check_pass(&plan->base, &rows->lengths, pass, chosen, error) &&
               ev_parallel_for(parts, run_part, &work, error);
     for (size_t at = 0; ok && at < count; at++) {
         pass->sums[at] = 0;
@@ -102,7 +83,7 @@ static bool run_pass(const ev_coding_model *model, const ev_coding_rows *opened,
             pass->sums[at] += work.sums[part * count + at];
         }
     }
-    free(work.sums);
+    ev_part_sums_return(rows, sums);
     return ok;
 }
 
@@ -118,5 +99,5 @@ static bool expect(ev_stream *stream, const ev_coding_model *model, const ev_cod
     return run_pass(model, rows, pass, NULL, error);
 }
 
-const ev_coding_kernels ev_cpu_layered_coding_kernels = {rows_open,   rows_close, model_open,
-                                                         model_close, choose,     expect};
+const ev_coding_kernels ev_cpu_layered_coding_kernels = {
+    ev_cpu_coding_rows_open, ev_cpu_coding_rows_close, model_open, model_close, choose, expect};

@@ -2,6 +2,7 @@
  * own, and the parts' sums are added in order. */
 #include "cpu/linear_coding.h"
 
+#include "cpu/coding_rows.h"
 #include "evolvd/dense.h"
 #include "evolvd/memory.h"
 #include "evolvd/parallel.h"
@@ -17,33 +18,9 @@ enum {
     ALIGNMENT = EV_MAX_LANES * sizeof(float),
 };
 
-struct ev_coding_rows {
-    ev_coding_matrix matrix;
-    ev_coding_lengths lengths;
-};
-
 struct ev_coding_model {
     ev_coding_plan plan;
 };
-
-static void rows_close(ev_coding_rows *rows) {
-    if (rows) {
-        ev_coding_lengths_free(&rows->lengths);
-        free(rows);
-    }
-}
-
-static ev_coding_rows *rows_open(ev_stream *stream, const ev_coding_matrix *matrix,
-                                 ev_error *error) {
-    (void)stream;
-    ev_coding_rows *rows = EV_NEW(ev_coding_rows, 1, error);
-    if (!rows || !ev_coding_lengths_make(matrix, &rows->lengths, error)) {
-        rows_close(rows);
-        return NULL;
-    }
-    rows->matrix = *matrix;
-    return rows;
-}
 
 static void model_close(ev_coding_model *model) {
     if (model) {
@@ -77,7 +54,7 @@ typedef struct parted_pass {
     const ev_coding_pass *pass;
     uint16_t *chosen; /* for a pass that only chooses */
     size_t part_rows, parts;
-    double *sums[MOST_PARTS];
+    double *sums; /* of each part in turn */
 } parted_pass;
 
 typedef struct part_memory {
@@ -197,13 +174,14 @@ static bool run_part(void *context, size_t part, ev_error *error) {
     const ev_coding_plan *plan = work->plan;
     const ev_coding_pass *pass = work->pass;
     ev_coding_range range = ev_coding_part_of(pass->range, part * work->part_rows, work->part_rows);
-    if (pass->sums && !(work->sums[part] = EV_NEW(double, plan->sums.count, error))) {
-        return false;
+    double *sums = pass->sums ? work->sums + part * plan->sums.count : NULL;
+    if (sums) {
+        memset(sums, 0, plan->sums.count * sizeof *sums);
     }
     part_memory memory = {.block = {.choose = !pass->candidates && !plan->kept,
                                     .expect = !work->chosen,
                                     .share_factors = pass->candidates != NULL,
-                                    .sums = work->sums[part]}};
+                                    .sums = sums}};
     lay_out(work, &memory);
     char *allocated = EV_NEW(char, memory.bytes + ALIGNMENT, error);
     if (!allocated) {
@@ -232,7 +210,7 @@ static void add_parts(const parted_pass *work, size_t first, size_t count) {
     double *sums = work->pass->sums + first;
     memset(sums, 0, count * sizeof *sums);
     for (size_t part = 0; part < work->parts; part++) {
-        const double *own = work->sums[part] + first;
+        const double *own = work->sums + part * work->plan->sums.count + first;
         for (size_t at = 0; at < count; at++) {
             sums[at] += own[at];
         }
@@ -263,14 +241,18 @@ static bool run_pass(parted_pass work, ev_error *error) {
     size_t blocks = pass->range.count / (parts * EV_CODING_BLOCK_ROWS) + 1;
     work.part_rows = blocks * EV_CODING_BLOCK_ROWS;
     work.parts = (pass->range.count + work.part_rows - 1) / work.part_rows;
+    ev_part_sums *sums =
+        ev_part_sums_borrow(work.rows, pass->sums ? work.parts * plan->sums.count : 0, error);
+    if (!sums) {
+        return false;
+    }
+    work.sums = sums->values;
     bool ok = ev_parallel_for(work.parts, run_part, &work, error);
     if (ok && pass->sums) {
         add_parts(&work, 0, plan->sums.cross);
         ok = ev_parallel_for(plan->causes, add_parts_of_cause, &work, error);
     }
-    for (size_t part = 0; part < work.parts; part++) {
-        free(work.sums[part]);
-    }
+    ev_part_sums_return(work.rows, sums);
     return ok;
 }
 
@@ -287,5 +269,5 @@ static bool expect(ev_stream *stream, const ev_coding_model *model, const ev_cod
     return run_pass((parted_pass){&model->plan, rows, .pass = pass}, error);
 }
 
-const ev_coding_kernels ev_cpu_linear_coding_kernels = {rows_open,   rows_close, model_open,
-                                                        model_close, choose,     expect};
+const ev_coding_kernels ev_cpu_linear_coding_kernels = {
+    ev_cpu_coding_rows_open, ev_cpu_coding_rows_close, model_open, model_close, choose, expect};

@@ -1,0 +1,49 @@
+#include "cpu/coding_rows.h"
+
+#include "evolvd/memory.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+void ev_cpu_coding_rows_close(ev_coding_rows *rows) {
+    if (rows) {
+        ev_coding_lengths_free(&rows->lengths);
+        free(rows->spare);
+        free(rows);
+    }
+}
+
+ev_coding_rows *ev_cpu_coding_rows_open(ev_stream *stream, const ev_coding_matrix *matrix,
+                                        ev_error *error) {
+    (void)stream;
+    ev_coding_rows *rows = EV_NEW(ev_coding_rows, 1, error);
+    if (!rows || !ev_coding_lengths_make(matrix, &rows->lengths, error)) {
+        ev_cpu_coding_rows_close(rows);
+        return NULL;
+    }
+    rows->matrix = *matrix;
+    return rows;
+}
+
+static ev_part_sums *swap_spare(const ev_coding_rows *rows, ev_part_sums *given) {
+    return atomic_exchange(&((ev_coding_rows *)rows)->spare, given);
+}
+
+ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t count, ev_error *error) {
+    ev_part_sums *sums = swap_spare(rows, NULL);
+    if (sums && sums->capacity >= count) {
+        return sums;
+    }
+    free(sums);
+    size_t bytes = sizeof *sums + count * sizeof(double);
+    sums = ev_allocate(1, bytes, error);
+    if (sums) {
+        ev_prefer_huge_pages(sums, bytes);
+        sums->capacity = count;
+    }
+    return sums;
+}
+
+void ev_part_sums_return(const ev_coding_rows *rows, ev_part_sums *sums) {
+    free(swap_spare(rows, sums));
+}

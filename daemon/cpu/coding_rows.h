@@ -1,0 +1,26 @@
+/* The rows that both kinds of sparse coding E-step read on the CPU, and their passes' sums. */
+#ifndef EVOLVD_CPU_CODING_ROWS_H
+#define EVOLVD_CPU_CODING_ROWS_H
+
+#include "scoring/coding_plan.h"
+
+typedef struct ev_part_sums {
+    size_t capacity;
+    double values[];
+} ev_part_sums;
+
+struct ev_coding_rows {
+    ev_coding_matrix matrix;
+    ev_coding_lengths lengths;
+    ev_part_sums *_Atomic spare; /* kept between passes, since fresh pages cost a fault each */
+};
+
+ev_coding_rows *ev_cpu_coding_rows_open(ev_stream *stream, const ev_coding_matrix *matrix,
+                                        ev_error *error);
+void ev_cpu_coding_rows_close(ev_coding_rows *rows);
+
+/* Room for `count` numbers, which are not zeroed. Passes that run at once get one each. */
+ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t count, ev_error *error);
+void ev_part_sums_return(const ev_coding_rows *rows, ev_part_sums *sums);
+
+#endif
