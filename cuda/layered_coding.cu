@@ -1,4 +1,5 @@
 /* The GPU's E-steps for maximum and occlusion. A pass goes in chunks of rows. */
+#include "coding_rows.cuh"
 #include "layered_coding_kernels.cuh"
 
 #include "evolvd/memory.h"
@@ -10,46 +11,16 @@
 namespace ev::layered {
 namespace {
 
+using coding::device_rows;
+
 constexpr size_t chunk_bytes = size_t{256} << 20U;
 constexpr size_t blocks_per_multiprocessor = 12;
-
-struct device_rows {
-    int ordinal;
-    char *memory;
-    const float *values;
-    ev_coding_lengths lengths;
-};
 
 struct device_model {
     int ordinal;
     char *memory;
     ev_layered_plan plan;
 };
-
-void rows_close(ev_coding_rows *opened) {
-    if (auto *rows = reinterpret_cast<device_rows *>(opened)) {
-        ev_coding_lengths_free(&rows->lengths);
-        release(rows->ordinal, rows->memory);
-        free(rows);
-    }
-}
-
-ev_coding_rows *rows_open(ev_stream *stream, const ev_coding_matrix *matrix, ev_error *error) {
-    auto *rows = EV_NEW(device_rows, 1, error);
-    if (!rows) {
-        return nullptr;
-    }
-    *rows = {stream->cuda->ordinal, nullptr, matrix->values, {}};
-    auto each_array = [&](auto visit) { visit(rows->values, matrix->rows * matrix->dimensions); };
-    if (ev_coding_lengths_make(matrix, &rows->lengths, error) &&
-        (!rows->lengths.observed ||
-         EV_FAIL(error, EV_ERR_INTERNAL, "rows with missing cells are coded on the CPU")) &&
-        upload_arrays(stream->cuda, each_array, &rows->memory, error)) {
-        return reinterpret_cast<ev_coding_rows *>(rows);
-    }
-    rows_close(reinterpret_cast<ev_coding_rows *>(rows));
-    return nullptr;
-}
 
 void model_close(ev_coding_model *opened) {
     if (auto *model = reinterpret_cast<device_model *>(opened)) {
@@ -82,7 +53,8 @@ ev_coding_model *model_open(ev_stream *stream, const ev_coding_parameters *param
     return ok ? reinterpret_cast<ev_coding_model *>(model) : nullptr;
 }
 
-/* All but `work` lie in both of the stream's buffers: first what is sent, then what comes back. */
+/* All but `work` lie in both the stream's pinned buffer and the workspace: first what is sent,
+ * then what comes back. */
 struct pass_layout {
     size_t rows, blocks;
     region<size_t> list;
@@ -116,7 +88,7 @@ pass_layout lay_out(const ev_cuda_stream *stream, const ev_layered_plan &plan,
 
 /* Fills the pinned inputs, and scales the sums so that they fill their integers. */
 chunk pack_chunk(ev_cuda_stream *stream, const ev_coding_plan &base, const device_rows &matrix,
-                 const ev_coding_pass &pass, const pass_layout &at) {
+                 const ev_coding_pass &pass, const pass_layout &at, char *gpu) {
     double weight = 1e-30;
     double squares = 1e-60;
     for (size_t index = 0; index < pass.range.count; index++) {
@@ -128,7 +100,6 @@ chunk pack_chunk(ev_cuda_stream *stream, const ev_coding_plan &base, const devic
         ev_coding_pack(pass.range, base.candidates * sizeof(uint16_t), pass.candidates,
                        at.chosen.in(stream->pinned));
     }
-    char *gpu = stream->scratch;
     chunk rows = {};
     rows.rows = pass.range.count;
     rows.values = matrix.values;
@@ -174,19 +145,18 @@ void deliver(char *pinned, const ev_coding_plan &base, const ev_coding_pass &pas
 }
 
 bool run_chunk(ev_cuda_stream *stream, const ev_layered_plan &plan, const device_rows &matrix,
-               const ev_coding_pass &pass, const pass_layout &at, uint16_t *chosen,
+               const ev_coding_pass &pass, const pass_layout &at, char *gpu, uint16_t *chosen,
                ev_error *error) {
-    chunk rows = pack_chunk(stream, plan.base, matrix, pass, at);
+    chunk rows = pack_chunk(stream, plan.base, matrix, pass, at, gpu);
     rows.expect = !chosen;
     size_t results = at.evidence.offset;
     size_t fetched = chosen ? at.chosen.offset : results;
     size_t shared_bytes = (plan.base.causes + plan.state_count) * sizeof(uint16_t);
     bool queued =
-        upload(stream, stream->scratch, stream->pinned, results, error) &&
-        zero(stream, stream->scratch + results, at.work.offset - results, error) &&
+        upload(stream, gpu, stream->pinned, results, error) &&
+        zero(stream, gpu + results, at.work.offset - results, error) &&
         launch(stream, code_rows, {at.blocks, block_threads, shared_bytes}, error, plan, rows) &&
-        download(stream, stream->pinned + fetched, stream->scratch + fetched,
-                 at.work.offset - fetched, error);
+        download(stream, stream->pinned + fetched, gpu + fetched, at.work.offset - fetched, error);
     ev_coding_begin_rows(&plan.base, &matrix.lengths, &pass, pass.range, pass.sums);
     if (!finish(stream, queued, error)) {
         return false;
@@ -204,17 +174,20 @@ bool run_pass(ev_stream *stream, const ev_coding_model *model, const ev_coding_r
     const ev_layered_plan &plan = reinterpret_cast<const device_model *>(model)->plan;
     const auto &matrix = *reinterpret_cast<const device_rows *>(rows);
     const pass_layout at = lay_out(stream->cuda, plan, pass);
-    bool ok = ev_coding_check_pass(&plan.base, &matrix.lengths, &pass, chosen, error) &&
-              prepare(stream->cuda, at.work.offset, at.bytes, error);
+    auto run_in = [&](char *memory) {
+        bool ok = true;
+        for (size_t first = 0; ok && first < pass.range.count; first += at.rows) {
+            ev_coding_pass part = pass;
+            part.range = ev_coding_part_of(pass.range, first, at.rows);
+            ok = run_chunk(stream->cuda, plan, matrix, part, at, memory, chosen, error);
+        }
+        return ok;
+    };
     if (pass.sums) {
         memset(pass.sums, 0, plan.base.sums.count * sizeof *pass.sums);
     }
-    for (size_t first = 0; ok && first < pass.range.count; first += at.rows) {
-        ev_coding_pass part = pass;
-        part.range = ev_coding_part_of(pass.range, first, at.rows);
-        ok = run_chunk(stream->cuda, plan, matrix, part, at, chosen, error);
-    }
-    return ok;
+    return ev_coding_check_pass(&plan.base, &matrix.lengths, &pass, chosen, error) &&
+           coding::with_workspace(stream->cuda, matrix, at.work.offset, at.bytes, run_in, error);
 }
 
 bool choose_only(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,
@@ -234,7 +207,11 @@ bool expect_all(ev_stream *stream, const ev_coding_model *model, const ev_coding
 
 const ev_coding_kernels *ev_cuda_layered_coding_kernels(void) {
     using namespace ev::layered;
-    static const ev_coding_kernels kernels = {rows_open,   rows_close,  model_open,
-                                              model_close, choose_only, expect_all};
+    static const ev_coding_kernels kernels = {ev::coding::rows_open,
+                                              ev::coding::rows_close,
+                                              model_open,
+                                              model_close,
+                                              choose_only,
+                                              expect_all};
     return &kernels;
 }

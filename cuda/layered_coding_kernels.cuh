@@ -103,7 +103,7 @@ __device__ inline void choose(const row_work &row) {
     }
     unsigned rank = 0;
     for (unsigned other = 0; other < candidates; other++) {
-        rank += __shfl_sync(all_lanes, own, other) < own;
+        rank += __shfl_sync(all_lanes, own, int(other)) < own;
     }
     if (lane_index() < candidates) {
         row.chosen[rank] = uint16_t(own);

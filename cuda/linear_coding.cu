@@ -2,6 +2,7 @@
  * products with the dictionary, a kernel turns those into mean codes in place, and cuBLAS
  * multiplies the codes by the rows again. */
 #include "blas.cuh"
+#include "coding_rows.cuh"
 #include "linear_coding_kernels.cuh"
 
 #include "evolvd/memory.h"
@@ -10,7 +11,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
-#include <pthread.h>
 
 namespace ev::coding {
 namespace {
@@ -26,80 +26,11 @@ constexpr size_t block_threads = 256;
 constexpr size_t least_slice_rows = 512;
 constexpr size_t most_slice_floats = size_t{8} << 20U;
 
-struct workspace {
-    char *memory;
-    size_t bytes;
-};
-
-struct device_rows {
-    int ordinal;
-    char *memory;
-    const float *values;
-    const uint64_t *keys;
-    ev_coding_lengths lengths;
-    /* Kept between passes. As scratch, it would stay with every stream that a fit had visited. */
-    mutable workspace spare;
-};
-
-workspace swap_spare(const device_rows &rows, workspace given) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    pthread_mutex_lock(&lock);
-    workspace taken = rows.spare;
-    rows.spare = given;
-    pthread_mutex_unlock(&lock);
-    return taken;
-}
-
 struct device_model {
     int ordinal;
     char *memory;
     ev_coding_plan plan;
 };
-
-void rows_close(ev_coding_rows *opened) {
-    if (auto *rows = reinterpret_cast<device_rows *>(opened)) {
-        release(rows->ordinal, rows->memory);
-        release(rows->ordinal, rows->spare.memory);
-        ev_coding_lengths_free(&rows->lengths);
-        free(rows);
-    }
-}
-
-bool upload_rows(ev_cuda_stream *stream, const ev_coding_matrix &matrix, device_rows *rows,
-                 ev_error *error) {
-    if (rows->lengths.observed) {
-        return EV_FAIL(error, EV_ERR_INTERNAL, "rows with missing cells are coded on the CPU");
-    }
-    size_t cells = matrix.rows * matrix.dimensions;
-    layout arrays;
-    auto values = arrays.add<float>(cells);
-    auto keys = arrays.add<uint64_t>(matrix.keys ? matrix.rows : 0);
-    if (!prepare(stream, 0, 0, error) || !allocate(stream, arrays.bytes, &rows->memory, error)) {
-        return false;
-    }
-    rows->values = values.in(rows->memory);
-    rows->keys = matrix.keys ? keys.in(rows->memory) : nullptr;
-    bool queued =
-        upload(stream, values.in(rows->memory), matrix.values, cells * sizeof(float), error) &&
-        (!matrix.keys ||
-         upload(stream, keys.in(rows->memory), matrix.keys, matrix.rows * sizeof(uint64_t), error));
-    return finish(stream, queued, error);
-}
-
-ev_coding_rows *rows_open(ev_stream *stream, const ev_coding_matrix *matrix, ev_error *error) {
-    auto *rows = EV_NEW(device_rows, 1, error);
-    auto *opened = reinterpret_cast<ev_coding_rows *>(rows);
-    if (!rows) {
-        return nullptr;
-    }
-    rows->ordinal = stream->cuda->ordinal;
-    if (!ev_coding_lengths_make(matrix, &rows->lengths, error) ||
-        !upload_rows(stream->cuda, *matrix, rows, error)) {
-        rows_close(opened);
-        return nullptr;
-    }
-    return opened;
-}
 
 void model_close(ev_coding_model *opened) {
     if (auto *model = reinterpret_cast<device_model *>(opened)) {
@@ -435,24 +366,11 @@ bool run_pass(ev_stream *stream, const ev_coding_model *model, const ev_coding_r
     const ev_coding_plan &plan = reinterpret_cast<const device_model *>(model)->plan;
     const auto &matrix = *reinterpret_cast<const device_rows *>(rows);
     const pass_layout at = lay_out(plan, pass, chunk_rows(*stream, plan, pass));
-    if (!ev_coding_check_pass(&plan, &matrix.lengths, &pass, chosen, error) ||
-        !prepare(stream->cuda, at.mirrored, 0, error)) {
-        return false;
-    }
-    workspace space = swap_spare(matrix, {});
-    if (space.bytes < at.bytes) {
-        release(matrix.ordinal, space.memory);
-        space.bytes = at.bytes;
-        /* Another stream may be the next to use it, even if this pass has no rows. */
-        if (!finish(stream->cuda, allocate(stream->cuda, space.bytes, &space.memory, error),
-                    error)) {
-            release(matrix.ordinal, space.memory);
-            return false;
-        }
-    }
-    bool ok = run_chunks({stream->cuda, plan, matrix, pass, chosen, at, space.memory, error});
-    release(matrix.ordinal, swap_spare(matrix, space).memory);
-    return ok;
+    auto run_in = [&](char *memory) {
+        return run_chunks({stream->cuda, plan, matrix, pass, chosen, at, memory, error});
+    };
+    return ev_coding_check_pass(&plan, &matrix.lengths, &pass, chosen, error) &&
+           with_workspace(stream->cuda, matrix, at.mirrored, at.bytes, run_in, error);
 }
 
 bool choose(ev_stream *stream, const ev_coding_model *model, const ev_coding_rows *rows,
