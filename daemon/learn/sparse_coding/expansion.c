@@ -47,9 +47,10 @@ static void add_row(const ev_coding_parameters *model, const float *codes, doubl
     size_t count = 0;
     double squares = 0;
     for (size_t cause = 0; cause < model->causes && count < EV_COUNT_OF(chosen); cause++) {
-        chosen[count] = cause;
-        count += codes[cause] != 0;
-        squares += (double)codes[cause] * codes[cause];
+        if (codes[cause] != 0) {
+            chosen[count++] = cause;
+            squares += (double)codes[cause] * codes[cause];
+        }
     }
     /* A few huge rows would hold the causes where they are. The scales still count all in full. */
     double tamed = weight / (1 + squares / (huge_square * (double)model->candidates));

@@ -66,7 +66,7 @@ static bool factor_moments(size_t causes, const double *second, double *factor, 
                            ev_error *error) {
     bool definite = false;
     double share = 1e-7;
-    for (size_t attempt = 0; !definite && attempt < RIDGE_ATTEMPTS; attempt++, share *= 30) {
+    for (size_t attempt = 0; !definite && attempt < RIDGE_ATTEMPTS; attempt++) {
         memcpy(factor, second, causes * causes * sizeof *factor);
         for (size_t cause = 0; cause < causes; cause++) {
             ridges[cause] = share * (second[cause * causes + cause] + 10);
@@ -75,6 +75,7 @@ static bool factor_moments(size_t causes, const double *second, double *factor, 
         if (!ev_cholesky_factor(causes, factor, &definite, error)) {
             return false;
         }
+        share *= 30;
     }
     return definite || EV_FAIL(error, EV_ERR_INTERNAL, "the codes' moments are not finite");
 }
