@@ -32,7 +32,7 @@ if(EVOLVD_WERROR)
 endif()
 if(EVOLVD_SANITIZE)
   add_compile_options(
-    "$<${host_language}:-g;-fsanitize=${EVOLVD_SANITIZE};-fno-sanitize-recover=all>")
+    "$<${host_language}:-g1;-fsanitize=${EVOLVD_SANITIZE};-fno-sanitize-recover=all>")
   # GCC takes the sanitizers' own null checks for paths on which snprintf is given NULL.
   add_compile_options("$<${host_language}:-Wno-format-truncation;-Wno-format-overflow>")
   add_link_options(-fsanitize=${EVOLVD_SANITIZE})

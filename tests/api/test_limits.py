@@ -118,7 +118,9 @@ def test_forms_headers_and_fields(daemon, noisy):
 
 def test_every_number_of_every_learner_has_a_limit(daemon, noisy):
     for learner in daemon.get("/learners").json()["items"]:
-        job = {"dataset": noisy, "target": "class", "learner": learner["name"]}
+        labelled = "classification" in learner["tasks"]
+        roles = {"target": "class"} if labelled else {"ignore": ["class"]}
+        job = {"dataset": noisy, "learner": learner["name"]} | roles
         for row in learner["params"]:
             if row["type"] in ("integer", "number"):
                 reply = daemon.post("/jobs", job | {"params": {row["name"]: row["maximum"] * 2}})
