@@ -11,6 +11,7 @@
 #include <cfloat>
 
 #define EV_INLINE static __device__ __forceinline__
+#define EV_OUTLINE EV_INLINE
 #define EV_LANES 1
 #define EV_LANE(value, lane) ((void)(lane), (value))
 #define EV_APART ev::warp_lanes

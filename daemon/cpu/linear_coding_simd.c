@@ -6,6 +6,7 @@
 #define EV_LANE(vector, lane) (vector)[lane]
 #define EV_APART 1
 #define EV_UNROLL(times)
+#define EV_OUTLINE static __attribute__((noinline)) /* one huge function is slow to compile */
 
 EV_INLINE bool ev_any(ev_ints mask) {
 #if defined(__AVX512F__)

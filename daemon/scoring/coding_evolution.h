@@ -45,7 +45,7 @@ EV_INLINE bool ev_states_equal(const ev_coding_state *one, const ev_coding_state
 }
 
 /* A full state takes no more. */
-EV_INLINE void ev_state_flip(ev_coding_state *state, unsigned cause) {
+EV_OUTLINE void ev_state_flip(ev_coding_state *state, unsigned cause) {
     unsigned size = ev_state_size(state);
     unsigned place = 0;
     while (place < size && state->causes[place] <= cause) {
@@ -107,8 +107,8 @@ EV_INLINE void ev_extend_slab(const ev_breeder *row, ev_solved_state *solved, un
         (projected * projected * plan->precision - logf(pivot * plan->precision)) / 2;
 }
 
-EV_INLINE void ev_solve_state(const ev_breeder *row, const ev_coding_state *state,
-                              ev_solved_state *solved) {
+EV_OUTLINE void ev_solve_state(const ev_breeder *row, const ev_coding_state *state,
+                               ev_solved_state *solved) {
     solved->size = ev_state_size(state);
     solved->likelihood = solved->prior = 0;
     for (unsigned last = 0; last < solved->size; last++) {
@@ -129,7 +129,7 @@ EV_INLINE void ev_solve_state(const ev_breeder *row, const ev_coding_state *stat
     }
 }
 
-EV_INLINE void ev_offer_state(ev_breeder *row, const ev_coding_state *state) {
+EV_OUTLINE void ev_offer_state(ev_breeder *row, const ev_coding_state *state) {
     ev_solved_state solved;
     ev_solve_state(row, state, &solved);
     float joint = fmaxf(solved.likelihood + solved.prior, -FLT_MAX);
@@ -150,7 +150,7 @@ EV_INLINE void ev_offer_state(ev_breeder *row, const ev_coding_state *state) {
 }
 
 /* Keeps what is valid of each state, without repeats. Singletons then fill any free places. */
-EV_INLINE void ev_admit_states(ev_breeder *row) {
+EV_OUTLINE void ev_admit_states(ev_breeder *row) {
     const ev_coding_state empty = {{0}};
     for (unsigned at = 0; at < row->plan->kept; at++) {
         row->joint[at] = -INFINITY;
@@ -184,7 +184,7 @@ EV_INLINE const ev_coding_state *ev_pick_parent(ev_breeder *row) {
 
 /* The inactive cause that best explains what the state leaves. Random flips would need about as
  * many children as there are causes to find it. */
-EV_INLINE unsigned ev_most_wanted_cause(const ev_breeder *row, const ev_coding_state *state) {
+EV_OUTLINE unsigned ev_most_wanted_cause(const ev_breeder *row, const ev_coding_state *state) {
     ev_solved_state solved;
     ev_solve_state(row, state, &solved);
     unsigned best = 0;
@@ -259,8 +259,8 @@ EV_INLINE float ev_normalise(float *values, unsigned count) {
     return top + logf(sum);
 }
 
-EV_INLINE void ev_add_state_pairs(const ev_breeder *row, const ev_solved_state *solved,
-                                  float posterior) {
+EV_OUTLINE void ev_add_state_pairs(const ev_breeder *row, const ev_solved_state *solved,
+                                   float posterior) {
     bool slab = row->plan->prior == EV_CODING_SPIKE_AND_SLAB;
     for (unsigned one = 0; one < solved->size; one++) {
         for (unsigned other = 0; other <= one; other++) {
@@ -317,7 +317,7 @@ EV_INLINE float ev_evolve_row(const ev_coding_plan *plan, const ev_tile *tile, u
 }
 
 /* Returns the evidence, less the empty state's. */
-EV_INLINE ev_floats ev_tile_evolve(const ev_coding_plan *plan, const ev_tile *tile) {
+EV_OUTLINE ev_floats ev_tile_evolve(const ev_coding_plan *plan, const ev_tile *tile) {
     ev_floats evidence = ev_splat(0);
     for (unsigned lane = 0; lane < tile->rows; lane++) {
         EV_LANE(evidence, lane) = ev_evolve_row(plan, tile, lane);

@@ -3,6 +3,7 @@
  *
  * The includer provides cpu/vector.h's types and functions, and:
  *   EV_LANE(vector, lane), EV_APART   a lane; the distance between a tile's numbers in an array
+ *   EV_OUTLINE                        for EV_INLINE, where a call would cost a CPU nothing
  *   EV_UNROLL(times)                  before a loop
  *   ev_any, ev_select_ints, ev_to_floats, ev_lowest_bit, ev_highest_bit, ev_count_bits
  *   ev_coding_sink, ev_sink_add       adds one row's number to one of the sums
@@ -174,7 +175,7 @@ EV_INLINE void ev_choose_among(const ev_coding_plan *plan, const ev_tile *tile, 
     }
 }
 
-EV_INLINE void ev_tile_choose(const ev_coding_plan *plan, const ev_tile *tile) {
+EV_OUTLINE void ev_tile_choose(const ev_coding_plan *plan, const ev_tile *tile) {
     if (plan->candidates <= 12) {
         ev_choose_among(plan, tile, 12);
     } else {
