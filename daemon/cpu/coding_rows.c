@@ -1,5 +1,6 @@
 #include "cpu/coding_rows.h"
 
+#include "cpu/simd.h"
 #include "evolvd/memory.h"
 
 #include <stdatomic.h>
@@ -23,6 +24,15 @@ ev_coding_rows *ev_cpu_coding_rows_open(ev_stream *stream, const ev_coding_matri
     }
     rows->matrix = *matrix;
     return rows;
+}
+
+size_t ev_coding_part_rows(const ev_coding_plan *plan, const ev_coding_pass *pass,
+                           size_t block_rows) {
+    const double costly = EV_CODING_BRIEF_WORK / 1024;
+    size_t unit = plan->row_work > costly ? EV_MAX_LANES : block_rows;
+    size_t parts = ev_coding_most_parts(plan->row_work * (double)pass->range.count,
+                                        pass->sums ? plan->sums.count : 0);
+    return (pass->range.count / (parts * unit) + 1) * unit;
 }
 
 static ev_part_sums *swap_spare(const ev_coding_rows *rows, ev_part_sums *given) {

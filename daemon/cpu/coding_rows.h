@@ -19,6 +19,11 @@ ev_coding_rows *ev_cpu_coding_rows_open(ev_stream *stream, const ev_coding_matri
                                         ev_error *error);
 void ev_cpu_coding_rows_close(ev_coding_rows *rows);
 
+/* The rows of each part of a pass, by its size alone: whole blocks, unless rows are so costly that
+ * a pass may have no more than one. */
+size_t ev_coding_part_rows(const ev_coding_plan *plan, const ev_coding_pass *pass,
+                           size_t block_rows);
+
 /* Room for `count` numbers, which are not zeroed. Passes that run at once get one each. */
 ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t count, ev_error *error);
 void ev_part_sums_return(const ev_coding_rows *rows, ev_part_sums *sums);

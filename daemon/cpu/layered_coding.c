@@ -9,9 +9,7 @@
 #include <string.h>
 
 enum {
-    MOST_PARTS = 32,
     LEAST_PART_ROWS = 128,
-    MOST_PART_BYTES = 256 << 20, /* for the sums of all parts together */
     ALIGNMENT = EV_MAX_LANES * sizeof(float),
 };
 
@@ -65,8 +63,7 @@ static bool run_pass(const ev_coding_model *model, const ev_coding_rows *rows,
                      const ev_coding_pass *pass, uint16_t *chosen, ev_error *error) {
     const ev_layered_plan *plan = (const ev_layered_plan *)model;
     size_t count = pass->sums ? plan->base.sums.count : 0;
-    size_t most_parts = ev_min_size(MOST_PARTS, MOST_PART_BYTES / sizeof(double) / (count + 1) + 1);
-    size_t part_rows = (pass->range.count / most_parts / LEAST_PART_ROWS + 1) * LEAST_PART_ROWS;
+    size_t part_rows = ev_coding_part_rows(&plan->base, pass, LEAST_PART_ROWS);
     size_t parts = (pass->range.count + part_rows - 1) / part_rows;
     ev_part_sums *sums = ev_part_sums_borrow(rows, parts * count, error);
     if (!sums) {

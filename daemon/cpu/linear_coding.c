@@ -12,9 +12,7 @@
 #include <string.h>
 
 enum {
-    MOST_PARTS = 32,
-    MOST_PART_BYTES = 768 << 20, /* for the sums of all parts together */
-    FLOAT_SUM_BLOCKS = 16,       /* that are added in floats before they go into doubles */
+    FLOAT_SUM_BLOCKS = 16, /* that are added in floats before they go into doubles */
     ALIGNMENT = EV_MAX_LANES * sizeof(float),
 };
 
@@ -236,10 +234,7 @@ static bool run_pass(parted_pass work, ev_error *error) {
     if (!ev_coding_check_pass(plan, &work.rows->lengths, pass, work.chosen, error)) {
         return false;
     }
-    size_t affordable = MOST_PART_BYTES / (plan->sums.count * sizeof(double));
-    size_t parts = pass->sums ? ev_min_size(MOST_PARTS, ev_max_size(affordable, 1)) : MOST_PARTS;
-    size_t blocks = pass->range.count / (parts * EV_CODING_BLOCK_ROWS) + 1;
-    work.part_rows = blocks * EV_CODING_BLOCK_ROWS;
+    work.part_rows = ev_coding_part_rows(plan, pass, EV_CODING_BLOCK_ROWS);
     work.parts = (pass->range.count + work.part_rows - 1) / work.part_rows;
     ev_part_sums *sums =
         ev_part_sums_borrow(work.rows, pass->sums ? work.parts * plan->sums.count : 0, error);

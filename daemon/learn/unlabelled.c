@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 /* Figures of the rows that were fitted are only a guide, and inference can be costly. */
-enum { MOST_TRAINING_ROWS = 4096 };
+enum { MOST_TRAINING_ROWS = 4096, MOST_TRAINING_BLOCKS = 4 };
 
 /* Running means, which stay finite where a sum would not. */
 typedef struct means {
@@ -67,7 +67,8 @@ static json_t *measure(const ev_model *model, const ev_examples *examples, const
 static json_t *measure_training_rows(const ev_model *model, const ev_examples *examples,
                                      ev_error *error) {
     size_t rows = examples->inputs->rows;
-    size_t count = ev_min_size(rows, MOST_TRAINING_ROWS);
+    size_t count = ev_min_size(ev_min_size(rows, MOST_TRAINING_ROWS),
+                               MOST_TRAINING_BLOCKS * ev_predict_block_rows(model));
     size_t chosen[MOST_TRAINING_ROWS];
     for (size_t i = 0; i < count; i++) {
         chosen[i] = i * rows / count;

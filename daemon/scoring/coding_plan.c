@@ -23,6 +23,29 @@ size_t ev_coding_subsets(size_t candidates, size_t most_active) {
     return total;
 }
 
+double ev_coding_row_work(const ev_coding_parameters *model) {
+    const double state_work = 200; /* beside a multiplication in a matrix product */
+    double dimensions = (double)model->dimensions;
+    double products = 4 * (double)model->causes * (dimensions + 25);
+    if (model->superposition != EV_CODING_LINEAR) {
+        return 2 * products + 20 * dimensions * (double)ev_coding_layerings(model);
+    }
+    size_t states = model->inference == EV_CODING_TRUNCATION
+                        ? ev_coding_subsets(model->candidates, model->most_active)
+                    : model->inference == EV_CODING_SAMPLING
+                        ? model->sweeps * model->candidates
+                        : 10 * model->kept * model->generations;
+    return products + state_work * (double)states * (model->prior == EV_CODING_BERNOULLI ? 1 : 5);
+}
+
+size_t ev_coding_most_parts(double work, size_t sum_count) {
+    const double most = 32;
+    const double most_bytes = 768 << 20;
+    const double least_work_per_sum = 200;
+    double affordable_sums = fmin(most_bytes / sizeof(double), work / least_work_per_sum);
+    return (size_t)fmax(fmin(affordable_sums / (double)(sum_count + 1), most), 1);
+}
+
 static bool within(const char *name, size_t value, size_t least, size_t most, ev_error *error) {
     return (value >= least && value <= most) ||
            EV_FAIL(error, EV_ERR_INVALID, "the number of %s is %zu, and must be from %zu to %zu",
@@ -158,6 +181,7 @@ bool ev_coding_plan_make(const ev_coding_parameters *parameters, ev_coding_plan 
     if (!check_parameters(parameters, error)) {
         return false;
     }
+    plan->row_work = ev_coding_row_work(parameters);
     plan->dictionary = EV_NEW(float, parameters->causes * parameters->dimensions, error);
     plan->cause = EV_NEW(ev_coding_cause, plan->causes, error);
     plan->subsets = EV_NEW(uint32_t, ev_coding_subsets(plan->candidates, plan->most_active), error);

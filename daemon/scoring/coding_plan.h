@@ -26,6 +26,7 @@ typedef struct ev_coding_plan {
     uint64_t seed;
     double noise;       /* the variance, unrounded */
     double empty_prior; /* ln p(s) when no cause is active */
+    double row_work;
     ev_coding_sums sums;
 
     float *dictionary;

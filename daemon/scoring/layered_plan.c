@@ -83,6 +83,7 @@ bool ev_layered_plan_make(const ev_coding_parameters *parameters, ev_layered_pla
         return false;
     }
     plan->base.sums = ev_coding_sums_of(parameters);
+    plan->base.row_work = ev_coding_row_work(parameters);
     size_t states = ev_coding_layerings(parameters);
     if (states > EV_CODING_MAX_LAYERINGS) {
         return EV_FAIL(error, EV_ERR_INVALID, "the candidates make %zu states, which is over %d",

@@ -160,6 +160,16 @@ size_t ev_coding_layerings(const ev_coding_parameters *parameters);
 /* How many subsets of 1 to `most_active` of the candidates there are. */
 size_t ev_coding_subsets(size_t candidates, size_t most_active);
 
+/* Roughly, the arithmetic of one row's E-step. */
+double ev_coding_row_work(const ev_coding_parameters *model);
+
+/* About as much of it as one core does in half a second. */
+#define EV_CODING_BRIEF_WORK 2e10
+
+/* The CPU cuts a pass of so much work into up to this many parts. Each has `sum_count` sums of its
+ * own, which must fit in memory, and be worth zeroing and adding. */
+size_t ev_coding_most_parts(double work, size_t sum_count);
+
 #ifdef __cplusplus
 }
 #endif

@@ -164,6 +164,16 @@ def test_what_cannot_be_held_fails_with_its_cause(launch):
         assert error["code"] == "bad_table" and "1e-100 to 1e+100" in error["message"]
 
 
+def test_an_outlier_needs_a_weight_to_match_or_none(daemon):
+    def job_with(weight):
+        table = f"a,b,w\n1,2,1\n3,1,1\n1e20,2,{weight}\n".encode()
+        params = {"prior": "cauchy", "causes": 2, "iterations": 5, "tries": 1}
+        return daemon.wait(daemon.submit(**request_for(daemon, table, params, weight="w")))
+
+    assert "a row of little weight" in job_with(1e-20)["error"]["message"]
+    assert job_with(1e-6)["state"] == job_with(0)["state"] == "succeeded"
+
+
 def test_the_manual_lists_every_parameter(daemon):
     page = (ROOT / "docs" / "sparse-coding.md").read_text()
     learners = {item["name"]: item for item in daemon.get("/learners").json()["items"]}

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SAMPLE_ROWS = 4096, BLOCK_ROWS = 16 };
+enum { SAMPLE_ROWS = 4096, BLOCK_ROWS = 16, MOST_BURN_IN = 100 };
 
 static const double huge_square = 10;   /* of a row's mean code */
 static const double longest_turn = 0.5; /* of one cause, in the others */
@@ -118,11 +118,12 @@ static void find_mixture(const ev_coding_parameters *model, moments sums, size_t
 bool ev_coding_expand(ev_coding_run *run, const ev_coding_problem *problem, const float *values,
                       const ev_step *step, ev_error *error) {
     double pace = fmin(2 * ev_coding_heat(&problem->settings, run->at.iteration), 0.7);
-    if (pace == 0 || !ev_coding_is_heavy_tailed(problem->settings.model.prior)) {
+    if (pace == 0 || step->hurry || !ev_coding_is_heavy_tailed(problem->settings.model.prior)) {
         return true;
     }
     expansion work = {problem, values, ev_coding_run_parameters(run, problem),
                       ev_min_size(problem->rows, SAMPLE_ROWS)};
+    work.parameters.burn_in = ev_min_size(work.parameters.burn_in, MOST_BURN_IN);
     work.parameters.sweeps = work.parameters.burn_in + 1; /* so that the mean is one sample */
     size_t causes = work.parameters.causes;
     size_t cells = causes * work.parameters.dimensions;

@@ -10,8 +10,9 @@
 enum { BLOCK_ROWS = 16, LEAST_SLICE_ROWS_PER_CAUSE = 4 };
 
 /* For one process. They do not depend on its cores, since slices bear on the rounding. */
-static const double cpu_slice_work = 2e10;
+static const double cpu_slice_work = EV_CODING_BRIEF_WORK;
 static const double gpu_slice_work = 4e12;
+static const double work_per_sum = 2e4; /* which is enough, however few rows it takes */
 
 /* The two tables of kernels close their own. */
 typedef struct opened {
@@ -266,8 +267,10 @@ static bool sum_slice(slice *part, const ev_step *step, double *sums, ev_error *
 /* Several equal slices, each long enough to outweigh the sum that ends it. */
 static size_t slice_rows(const ev_coding_problem *problem, size_t ranks, bool on_gpus) {
     const ev_coding_parameters *model = &problem->settings.model;
-    double rows = fmax((on_gpus ? gpu_slice_work : cpu_slice_work) / ev_coding_row_work(model),
-                       (double)(LEAST_SLICE_ROWS_PER_CAUSE * model->causes));
+    double row_work = ev_coding_row_work(model);
+    double to_outweigh = fmin((double)(LEAST_SLICE_ROWS_PER_CAUSE * model->causes),
+                              work_per_sum * (double)ev_coding_sums_of(model).count / row_work);
+    double rows = fmax((on_gpus ? gpu_slice_work : cpu_slice_work) / row_work, to_outweigh);
     double slices = ceil((double)problem->rows / (rows * (double)ranks));
     return BLOCK_ROWS * (size_t)ceil((double)problem->rows / slices / BLOCK_ROWS);
 }

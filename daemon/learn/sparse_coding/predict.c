@@ -55,6 +55,13 @@ bool ev_dictionary_open_kernels(ev_dictionary_model *model, ev_error *error) {
     return model->opened != NULL;
 }
 
+size_t ev_dictionary_model_brief_rows(const void *state) {
+    ev_coding_parameters fitted = ((const ev_dictionary_model *)state)->parts.parameters;
+    fitted.generations = ev_max_size(fitted.generations, LEAST_GENERATIONS);
+    return BATCH_ROWS *
+           (size_t)ceil(EV_CODING_BRIEF_WORK / ev_coding_row_work(&fitted) / BATCH_ROWS);
+}
+
 /* With other priors, a cause's activation is its code, or is always 1. */
 static bool gives_activations(const ev_dictionary_model *model) {
     return model->parts.parameters.prior == EV_CODING_SPIKE_AND_SLAB;

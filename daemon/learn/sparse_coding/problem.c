@@ -10,6 +10,7 @@
 enum { ROWS_AT_ONCE = 256 };
 
 static const double largest_cell = 1e100;
+static const double farthest_outlier = 1e6; /* beyond it, products overflow single precision */
 static const double pass_device_bytes = 1 << 30;
 
 static double state_bytes(const ev_coding_problem *problem) {
@@ -32,13 +33,16 @@ uint64_t ev_coding_device_bytes(const ev_coding_problem *problem) {
 
 /* What is saved exists three times: in use, as the last checkpoint, and as the next. */
 static bool check_memory(const ev_coding_problem *problem, ev_error *error) {
-    const double arrays_like_the_sums = 10;
+    const ev_coding_parameters *model = &problem->settings.model;
+    size_t parts = ev_coding_most_parts(ev_coding_row_work(model) * (double)problem->rows,
+                                        ev_coding_sums_of(model).count);
+    double arrays_like_the_sums = (double)(8 + parts);
     double bytes = value_bytes(problem) * (problem->hole_count ? 2 : 1) + 3 * state_bytes(problem) +
                    arrays_like_the_sums * sum_bytes(problem) +
                    (double)problem->hole_count * 3 * sizeof(size_t);
     char what[96];
-    (void)snprintf(what, sizeof what, "a fit of %zu causes to %zu rows",
-                   problem->settings.model.causes, problem->rows);
+    (void)snprintf(what, sizeof what, "a fit of %zu causes to %zu rows", model->causes,
+                   problem->rows);
     const char *hint = state_bytes(problem) > 0
                            ? "lower params.causes or params.states, or send fewer rows"
                            : "lower params.causes, or send fewer rows";
@@ -113,7 +117,17 @@ static bool settle_unit(ev_coding_problem *problem, const column_figures *column
         ev_error_column(error, problem->training->signature->inputs[widest].name);
         return false;
     }
-    problem->unit = exp2(floor(log2(fmax(sqrt(problem->mean_square), 1e-6 * largest))));
+    double typical = sqrt(problem->mean_square);
+    if (largest > farthest_outlier * typical) { /* only weights can make it so */
+        ev_error_set(error, EV_ERR_BAD_TABLE,
+                     "a row of little weight has a cell of magnitude %g, over %g times the cells' "
+                     "weighted root mean square",
+                     largest, farthest_outlier);
+        ev_error_column(error, problem->training->signature->inputs[widest].name);
+        ev_error_hint(error, "give that row a weight of 0");
+        return false;
+    }
+    problem->unit = exp2(floor(log2(typical)));
     problem->deviation /= problem->unit;
     problem->mean_square /= problem->unit * problem->unit;
     for (size_t i = 0; i < dimensions; i++) {
@@ -182,19 +196,4 @@ void ev_coding_problem_clear(ev_coding_problem *problem) {
 size_t ev_coding_first_hole(const ev_coding_problem *problem, size_t row) {
     return ev_count_below(problem->holes, problem->hole_count,
                           row * problem->settings.model.dimensions);
-}
-
-double ev_coding_row_work(const ev_coding_parameters *model) {
-    const double state_work = 200; /* beside a multiplication in a matrix product */
-    double dimensions = (double)model->dimensions;
-    double products = 4 * (double)model->causes * (dimensions + 25);
-    if (model->superposition != EV_CODING_LINEAR) {
-        return 2 * products + 20 * dimensions * (double)ev_coding_layerings(model);
-    }
-    size_t states = model->inference == EV_CODING_TRUNCATION
-                        ? ev_coding_subsets(model->candidates, model->most_active)
-                    : model->inference == EV_CODING_SAMPLING
-                        ? model->sweeps * model->candidates
-                        : 10 * model->kept * model->generations;
-    return products + state_work * (double)states * (model->prior == EV_CODING_BERNOULLI ? 1 : 5);
 }

@@ -27,9 +27,6 @@ void ev_coding_problem_clear(ev_coding_problem *problem);
 /* The first hole in this row or a later one, or their count. */
 size_t ev_coding_first_hole(const ev_coding_problem *problem, size_t row);
 
-/* Roughly, the arithmetic of one row's E-step. */
-double ev_coding_row_work(const ev_coding_parameters *model);
-
 uint64_t ev_coding_device_bytes(const ev_coding_problem *problem);
 
 #endif

@@ -49,7 +49,7 @@ double ev_coding_free_energy(const ev_coding_run *run, const ev_coding_problem *
                              size_t iteration);
 
 static inline double ev_coding_least_variance(const ev_coding_problem *problem) {
-    return 1e-6 * fmax(problem->mean_square, 1e-6); /* less would drown in rounding */
+    return 1e-6 * problem->mean_square; /* less would drown in rounding */
 }
 
 #endif
