@@ -164,6 +164,15 @@ def test_what_cannot_be_held_fails_with_its_cause(launch):
         assert error["code"] == "bad_table" and "1e-100 to 1e+100" in error["message"]
 
 
+def test_rows_without_noise_leave_dependent_causes_solvable(daemon):
+    random = np.random.default_rng(1)
+    cells = random.integers(-9, 9, (24, 2)) @ random.integers(-9, 9, (2, 300))
+    params = {"prior": "spike_and_slab", "most_active": 8, "iterations": 60, "tries": 1}
+    _, summary = fit(daemon, cells, params)
+    assert summary["sigma"] == pytest.approx(1e-3 * np.sqrt(np.square(cells).sum(axis=1).mean()))
+    assert 0 < -150 * np.log(2 * np.pi * summary["sigma"] ** 2) - summary["free_energy"] < 30
+
+
 def test_an_outlier_needs_a_weight_to_match_or_none(daemon):
     def job_with(weight):
         table = f"a,b,w\n1,2,1\n3,1,1\n1e20,2,{weight}\n".encode()

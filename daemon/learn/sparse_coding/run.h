@@ -48,8 +48,13 @@ bool ev_coding_is_clustering(const ev_coding_settings *settings, size_t iteratio
 double ev_coding_free_energy(const ev_coding_run *run, const ev_coding_problem *problem,
                              size_t iteration);
 
+/* Less would drown in the rounding of a cell. Spike-and-slab factorises G + variance * I, which
+ * stays definite only if the variance outweighs the rounding of a whole row's product. */
 static inline double ev_coding_least_variance(const ev_coding_problem *problem) {
-    return 1e-6 * problem->mean_square; /* less would drown in rounding */
+    const ev_coding_parameters *model = &problem->settings.model;
+    bool factorises =
+        model->prior == EV_CODING_SPIKE_AND_SLAB && model->inference != EV_CODING_SAMPLING;
+    return 1e-6 * problem->mean_square * (factorises ? (double)model->dimensions : 1);
 }
 
 #endif
