@@ -9,3 +9,5 @@ endif()
 add_executable(evolvd-worker main.c placement.c tasks.c world.c)
 target_link_libraries(evolvd-worker PRIVATE ev_learn PkgConfig::MPI)
 install(TARGETS evolvd-worker)
+install(FILES ${PROJECT_SOURCE_DIR}/deploy/system/evolvd-worker.1
+        DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
