@@ -135,6 +135,7 @@ size_t chunk_rows(const ev_stream &stream, const ev_coding_plan &plan, const ev_
     constexpr size_t probe = least_slice_rows / 2;
     size_t row_bytes = (lay_out(plan, pass, probe).bytes - lay_out(plan, pass, 0).bytes) / probe;
     size_t most = std::min({size_t{stream.device->memory_bytes} / chunks_in_memory / row_bytes,
+                            EV_CODING_PASS_BYTES / row_bytes,
                             chunk_rows_per_multiprocessor * size_t(stream.cuda->multiprocessors),
                             most_additions / (2 + plan.kept)});
     size_t count = ev_max_size(pass.range.count, 1);

@@ -22,6 +22,9 @@ enum {
     EV_CODING_MAX_KEPT = 64,        /* states that a row keeps, in evolution */
 };
 
+/* The most that a pass keeps on a GPU for the rows that it is working on. */
+#define EV_CODING_PASS_BYTES ((size_t)2 << 30U)
+
 typedef enum ev_coding_prior {
     EV_CODING_BERNOULLI,
     EV_CODING_SPIKE_AND_SLAB,

@@ -11,7 +11,6 @@ enum { ROWS_AT_ONCE = 256 };
 
 static const double largest_cell = 1e100;
 static const double farthest_outlier = 1e6; /* beyond it, products overflow single precision */
-static const double pass_device_bytes = 1 << 30;
 
 static double state_bytes(const ev_coding_problem *problem) {
     const ev_coding_parameters *model = &problem->settings.model;
@@ -28,7 +27,7 @@ static double sum_bytes(const ev_coding_problem *problem) {
 }
 
 uint64_t ev_coding_device_bytes(const ev_coding_problem *problem) {
-    return (uint64_t)(value_bytes(problem) + 3 * sum_bytes(problem) + pass_device_bytes);
+    return (uint64_t)(value_bytes(problem) + 3 * sum_bytes(problem)) + EV_CODING_PASS_BYTES;
 }
 
 /* What is saved exists three times: in use, as the last checkpoint, and as the next. */
