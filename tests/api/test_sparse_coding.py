@@ -96,6 +96,15 @@ def test_missing_cells_bias_neither_the_bars_nor_the_noise(daemon):
     assert recovered(summary) == 10 and summary["sigma"] == pytest.approx(2, rel=0.05)
 
 
+@pytest.mark.parametrize("learner", ["sparse_coding", "autoclass"])
+def test_a_line_of_dashes_is_pointed_out(daemon, learner):
+    header, rows = matrix_csv(FEW[:, :3]).split(b"\n", 1)
+    dataset = daemon.upload(b"\n".join([header, b"-,-,-", b"-,1,-", rows]))
+    job = daemon.train(learner=learner, dataset=dataset, params={"tries": 1})
+    [message] = [each["message"] for each in job["warnings"] if each["code"] == "empty_rows"]
+    assert message.startswith("1 of 152 rows") and message.endswith("row 1")
+
+
 def test_a_weight_counts_as_copies(daemon):
     weights = np.resize([1, 3], len(FEW))
     params = {"causes": 1, "prior": "spike_and_slab", "tries": 1, "temperature": 1}
@@ -231,14 +240,16 @@ def test_devices_share_the_rows(launch_faulty):
         assert_devices_agree(both, params, ["all"])
 
 
-def test_only_the_cpu_groups_rows_unasked(launch_faulty):
+def test_only_the_cpu_groups_rows_unasked_and_only_into_few_groups(launch_faulty):
     both = launch_faulty("--devices", "cuda:0,cpu", pretend_gpu=True)
-    for device, way, grouped in (
-        ("cpu", None, True),
-        ("cuda", None, False),
-        ("cuda", "local", True),
+    for device, way, causes, grouped in (
+        ("cpu", None, 11, True),  # 165 sets of 8 candidates
+        ("cpu", None, 12, False),  # 495
+        ("cuda", None, 11, False),
+        ("cuda", "local", 12, True),
     ):
         params = BRIEF | {"prior": "spike_and_slab", "repartition": way}
+        params |= {"causes": causes, "candidates": 8}
         job, _ = fit(both, FEW, params, device=device)
         assert (job["stats"]["repartition_seconds"] > 0) == grouped
 

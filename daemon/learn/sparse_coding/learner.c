@@ -72,6 +72,17 @@ static void parse_shape(const char *text, size_t *shape) {
     }
 }
 
+/* Where rows seldom have the same candidates, grouping them costs more than it saves. */
+static bool grouping_pays(const ev_coding_parameters *model) {
+    const double most_groups = 256;
+    double groups = 1;
+    for (size_t i = 0; i < ev_min_size(model->candidates, model->causes); i++) {
+        groups = groups * (double)(model->causes - i) / (double)(i + 1);
+    }
+    return model->prior == EV_CODING_SPIKE_AND_SLAB && model->inference == EV_CODING_TRUNCATION &&
+           groups <= most_groups;
+}
+
 ev_coding_settings ev_coding_settings_of(const json_t *params, size_t dimensions) {
     ev_coding_settings settings = {
         .model = {.prior = ev_param_choice(params, "prior", ev_coding_prior_names),
@@ -95,8 +106,7 @@ ev_coding_settings ev_coding_settings_of(const json_t *params, size_t dimensions
         .repartitions_gpus = ev_member(params, "repartition") != NULL,
         .row_cut = json_is_true(ev_member(params, "row_cut")),
         .revive = json_is_true(ev_member(params, "revive"))};
-    if (!settings.repartitions_gpus && settings.model.prior == EV_CODING_SPIKE_AND_SLAB &&
-        settings.model.inference == EV_CODING_TRUNCATION) {
+    if (!settings.repartitions_gpus && grouping_pays(&settings.model)) {
         settings.repartition = EV_REPARTITION_LOCAL;
     }
     parse_shape(ev_member_text(params, "shape"), settings.shape);
