@@ -8,7 +8,8 @@ size_t ev_class_limit(const ev_mixture *mixture) {
     return (size_t)fmin(most, EV_MIXTURE_MOST_CLASSES);
 }
 
-ev_mixture_try *ev_try_new(const ev_mixture *mixture, size_t classes, ev_error *error) {
+/* Its classes are empty, and `most_cycles` is the caller's to set. */
+static ev_mixture_try *new_try(const ev_mixture *mixture, size_t classes, ev_error *error) {
     ev_mixture_try *attempt = ev_allocate(1, ev_mixture_try_bytes(mixture, classes), error);
     if (attempt) {
         attempt->bar = -INFINITY;
@@ -53,7 +54,7 @@ void ev_class_set_weight(const ev_mixture *mixture, double weight, double *stati
 
 ev_mixture_try *ev_try_from(const ev_mixture *mixture, const double *statistics, size_t classes,
                             ev_error *error) {
-    ev_mixture_try *attempt = ev_try_new(mixture, classes, error);
+    ev_mixture_try *attempt = new_try(mixture, classes, error);
     double total = 0;
     for (size_t index = 0; index < classes; index++) {
         total += statistics[index * mixture->statistics];
@@ -67,7 +68,7 @@ ev_mixture_try *ev_try_from(const ev_mixture *mixture, const double *statistics,
 }
 
 ev_mixture_try *ev_try_from_runs(const ev_mixture *mixture, size_t classes, ev_error *error) {
-    ev_mixture_try *attempt = ev_try_new(mixture, classes, error);
+    ev_mixture_try *attempt = new_try(mixture, classes, error);
     size_t run = mixture->rows / classes;
     for (size_t index = 0; attempt && index < classes; index++) {
         double *own = ev_mixture_class(mixture, attempt, index);
@@ -84,7 +85,7 @@ ev_mixture_try *ev_try_from_seeds(const ev_mixture *mixture, size_t classes, ev_
                                   ev_error *error) {
     const double seed_share = 0.95;
     const size_t others = 8;
-    ev_mixture_try *attempt = ev_try_new(mixture, classes, error);
+    ev_mixture_try *attempt = new_try(mixture, classes, error);
     for (size_t index = 0; attempt && index < classes; index++) {
         double *own = ev_mixture_class(mixture, attempt, index);
         for (size_t i = 0; i <= others; i++) {

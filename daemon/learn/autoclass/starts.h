@@ -12,9 +12,6 @@
 /* The most classes that a try may start with. */
 size_t ev_class_limit(const ev_mixture *mixture);
 
-/* Its classes are empty, and `most_cycles` is the caller's to set. */
-ev_mixture_try *ev_try_new(const ev_mixture *mixture, size_t classes, ev_error *error);
-
 /* A new try with these statistics, scaled to the mixture's weight. */
 ev_mixture_try *ev_try_from(const ev_mixture *mixture, const double *statistics, size_t classes,
                             ev_error *error);
