@@ -1,7 +1,6 @@
 #include "learn/scores.h"
 
 #include "evolvd/parallel.h"
-#include "evolvd/tree_walk.h"
 #include "learn/blob.h"
 #include "learn/classes.h"
 #include "learn/labelled.h"
@@ -30,15 +29,9 @@ static bool predict_block(void *context, size_t index, ev_error *error) {
 }
 
 size_t ev_predict_block_rows(const ev_model *model) {
-    const size_t most_walks = (size_t)1 << 19U;
     const ev_method *method = model->method;
-    if (method->brief_rows) {
-        return ev_min_size(method->brief_rows(model->fitted), EV_PREDICT_BLOCK_ROWS);
-    }
-    return method->as_forest
-               ? ev_max_size(most_walks / method->as_forest(model->fitted)->tree_count,
-                             EV_PREDICT_BLOCK_ROWS)
-               : EV_PREDICT_BLOCK_ROWS;
+    return method->block_rows ? method->block_rows(model->fitted, EV_PREDICT_BLOCK_ROWS)
+                              : EV_PREDICT_BLOCK_ROWS;
 }
 
 bool ev_predict_rows(const ev_model *model, const ev_table *table, size_t first, size_t count,

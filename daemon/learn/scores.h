@@ -33,7 +33,7 @@ ev_examples *ev_examples_of_table(const ev_model *model, const ev_source *source
 
 enum { EV_PREDICT_BLOCK_ROWS = 1024 };
 
-/* The most rows that a thread takes at once. A forest's share the cost of fetching its nodes. */
+/* How many rows a thread should take at once, by the model's cost. */
 size_t ev_predict_block_rows(const ev_model *model);
 
 /* Fills `outputs`, which starts at row `first`, on all spare cores. */

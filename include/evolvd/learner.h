@@ -195,8 +195,8 @@ typedef struct ev_method {
     bool (*predict)(const void *model, const ev_table *table, size_t first, size_t count,
                     double *outputs, ev_error *error);
 
-    /* Optional: how many rows one core predicts in about half a second, where that may be few. */
-    size_t (*brief_rows)(const void *model);
+    /* Optional: how many rows a thread should predict at once, where `usual` may not suit. */
+    size_t (*block_rows)(const void *model, size_t usual);
 
     /* Only without a target: the parts of a row's outputs. Such a fit gives one candidate and no
      * held-out rows; its metrics are the means of the parts that name one. */

@@ -104,6 +104,12 @@ static const ev_forest *as_forest(const void *model) {
     return model;
 }
 
+/* A block's rows share the cost of fetching the nodes. */
+static size_t block_rows(const void *model, size_t usual) {
+    const size_t most_walks = (size_t)1 << 19U;
+    return ev_max_size(most_walks / as_forest(model)->tree_count, usual);
+}
+
 const ev_method ev_forest_method = {
     .fit_open = fit_open,
     .plan = plan,
@@ -121,5 +127,6 @@ const ev_method ev_forest_method = {
     .summarise = ev_forest_summarise,
     .as_forest = as_forest,
     .predict = ev_forest_predict,
+    .block_rows = block_rows,
     .gpu_predictor = &ev_forest_gpu_predictor,
 };

@@ -37,7 +37,7 @@ void *ev_dictionary_model_load(const ev_signature *signature, ev_bytes saved, ev
 void ev_dictionary_model_free(void *state);
 json_t *ev_dictionary_model_summarise(const void *state, ev_error *error);
 ev_output_list ev_dictionary_model_list_outputs(const void *state);
-size_t ev_dictionary_model_brief_rows(const void *state);
+size_t ev_dictionary_model_block_rows(const void *state, size_t usual);
 bool ev_dictionary_model_predict(const void *state, const ev_table *table, size_t first,
                                  size_t count, double *outputs, ev_error *error);
 
@@ -46,6 +46,6 @@ bool ev_dictionary_model_predict(const void *state, const ev_table *table, size_
     .model_save = ev_dictionary_model_save, .model_load = ev_dictionary_model_load,           \
     .model_free = ev_dictionary_model_free, .summarise = ev_dictionary_model_summarise,       \
     .predict = ev_dictionary_model_predict, .list_outputs = ev_dictionary_model_list_outputs, \
-    .brief_rows = ev_dictionary_model_brief_rows
+    .block_rows = ev_dictionary_model_block_rows
 
 #endif

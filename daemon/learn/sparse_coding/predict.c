@@ -28,8 +28,16 @@ static double unit_of(const ev_dictionary_model *model) {
     return ldexp(1, ilogb(most));
 }
 
+static ev_coding_parameters for_new_rows(const ev_dictionary_model *model) {
+    ev_coding_parameters parameters = model->parts.parameters;
+    parameters.temperature = 1;
+    parameters.seed = parameters.iteration = 0;
+    parameters.generations = ev_max_size(parameters.generations, LEAST_GENERATIONS);
+    return parameters;
+}
+
 bool ev_dictionary_open_kernels(ev_dictionary_model *model, ev_error *error) {
-    ev_coding_parameters scaled = model->parts.parameters;
+    ev_coding_parameters scaled = for_new_rows(model);
     size_t cells = scaled.causes * scaled.dimensions;
     double *dictionary = EV_NEW(double, cells, error);
     if (!dictionary) {
@@ -42,9 +50,6 @@ bool ev_dictionary_open_kernels(ev_dictionary_model *model, ev_error *error) {
     double sigma = fmax(model->sigma / model->unit, least_sigma);
     scaled.dictionary = dictionary;
     scaled.variance = sigma * sigma;
-    scaled.temperature = 1;
-    scaled.seed = scaled.iteration = 0;
-    scaled.generations = ev_max_size(scaled.generations, LEAST_GENERATIONS);
     ev_cpu_describe(&model->cpu);
     model->kernels = ev_coding_kernels_for(&model->cpu, scaled.superposition);
     model->opened = model->kernels->model_open(&(ev_stream){&model->cpu, NULL}, &scaled, error);
@@ -55,11 +60,10 @@ bool ev_dictionary_open_kernels(ev_dictionary_model *model, ev_error *error) {
     return model->opened != NULL;
 }
 
-size_t ev_dictionary_model_brief_rows(const void *state) {
-    ev_coding_parameters fitted = ((const ev_dictionary_model *)state)->parts.parameters;
-    fitted.generations = ev_max_size(fitted.generations, LEAST_GENERATIONS);
-    return BATCH_ROWS *
-           (size_t)ceil(EV_CODING_BRIEF_WORK / ev_coding_row_work(&fitted) / BATCH_ROWS);
+size_t ev_dictionary_model_block_rows(const void *state, size_t usual) {
+    ev_coding_parameters parameters = for_new_rows(state);
+    double batches = ceil(EV_CODING_BRIEF_WORK / ev_coding_row_work(&parameters) / BATCH_ROWS);
+    return ev_min_size(BATCH_ROWS * (size_t)batches, usual);
 }
 
 /* With other priors, a cause's activation is its code, or is always 1. */
