@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 void ev_cpu_coding_rows_close(ev_coding_rows *rows) {
     if (rows) {
@@ -39,7 +40,7 @@ static ev_part_sums *swap_spare(const ev_coding_rows *rows, ev_part_sums *given)
     return atomic_exchange(&((ev_coding_rows *)rows)->spare, given);
 }
 
-ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t count, ev_error *error) {
+static ev_part_sums *take_room(const ev_coding_rows *rows, size_t count, ev_error *error) {
     ev_part_sums *sums = swap_spare(rows, NULL);
     if (sums && sums->capacity >= count) {
         return sums;
@@ -54,6 +55,30 @@ ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t count, ev_e
     return sums;
 }
 
+ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t parts, size_t count,
+                                  ev_error *error) {
+    ev_part_sums *sums = take_room(rows, parts * count, error);
+    if (sums) {
+        sums->parts = parts;
+        sums->count = count;
+    }
+    return sums;
+}
+
 void ev_part_sums_return(const ev_coding_rows *rows, ev_part_sums *sums) {
     free(swap_spare(rows, sums));
+}
+
+double *ev_part_sums_begin(ev_part_sums *sums, size_t part) {
+    return memset(sums->values + part * sums->count, 0, sums->count * sizeof(double));
+}
+
+void ev_part_sums_add(const ev_part_sums *sums, size_t first, size_t count, double *totals) {
+    memset(totals + first, 0, count * sizeof *totals);
+    for (size_t part = 0; part < sums->parts; part++) {
+        const double *own = sums->values + part * sums->count;
+        for (size_t at = first; at < first + count; at++) {
+            totals[at] += own[at];
+        }
+    }
 }

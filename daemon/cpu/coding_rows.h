@@ -6,7 +6,8 @@
 
 typedef struct ev_part_sums {
     size_t capacity;
-    double values[];
+    size_t parts, count; /* of the pass that has borrowed it */
+    double values[];     /* of each part in turn */
 } ev_part_sums;
 
 struct ev_coding_rows {
@@ -24,8 +25,15 @@ void ev_cpu_coding_rows_close(ev_coding_rows *rows);
 size_t ev_coding_part_rows(const ev_coding_plan *plan, const ev_coding_pass *pass,
                            size_t block_rows);
 
-/* Room for `count` numbers, which are not zeroed. Passes that run at once get one each. */
-ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t count, ev_error *error);
+/* Room for `count` sums in each part. Passes that run at once get one each. */
+ev_part_sums *ev_part_sums_borrow(const ev_coding_rows *rows, size_t parts, size_t count,
+                                  ev_error *error);
 void ev_part_sums_return(const ev_coding_rows *rows, ev_part_sums *sums);
+
+/* Zeroes a part's sums, and gives them. */
+double *ev_part_sums_begin(ev_part_sums *sums, size_t part);
+
+/* Sets `count` of the totals, from `first` on, by adding the parts in order. */
+void ev_part_sums_add(const ev_part_sums *sums, size_t first, size_t count, double *totals);
 
 #endif

@@ -6,7 +6,6 @@
 #include "evolvd/parallel.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     LEAST_PART_ROWS = 128,
@@ -35,7 +34,7 @@ typedef struct parted_pass {
     ev_layered_part whole;
     const ev_coding_lengths *lengths;
     size_t part_rows;
-    double *sums; /* of each part in turn */
+    ev_part_sums *sums;
 } parted_pass;
 
 static bool run_part(void *context, size_t index, ev_error *error) {
@@ -43,10 +42,7 @@ static bool run_part(void *context, size_t index, ev_error *error) {
     const ev_coding_plan *base = &work->whole.plan->base;
     ev_coding_pass pass = *work->whole.pass;
     pass.range = ev_coding_part_of(pass.range, index * work->part_rows, work->part_rows);
-    if (pass.sums) {
-        pass.sums = work->sums + index * base->sums.count;
-        memset(pass.sums, 0, base->sums.count * sizeof *pass.sums);
-    }
+    pass.sums = pass.sums ? ev_part_sums_begin(work->sums, index) : NULL;
     ev_layered_part part = work->whole;
     part.pass = &pass;
     part.work = aligned_alloc(ALIGNMENT, ev_layered_work(part.plan) * sizeof(float));
@@ -65,20 +61,17 @@ static bool run_pass(const ev_coding_model *model, const ev_coding_rows *rows,
     size_t count = pass->sums ? plan->base.sums.count : 0;
     size_t part_rows = ev_coding_part_rows(&plan->base, pass, LEAST_PART_ROWS);
     size_t parts = (pass->range.count + part_rows - 1) / part_rows;
-    ev_part_sums *sums = ev_part_sums_borrow(rows, parts * count, error);
+    ev_part_sums *sums = ev_part_sums_borrow(rows, parts, count, error);
     if (!sums) {
         return false;
     }
     parted_pass work = {
-        {plan, rows->matrix.values, pass, NULL, NULL}, &rows->lengths, part_rows, sums->values};
+        {plan, rows->matrix.values, pass, NULL, NULL}, &rows->lengths, part_rows, sums};
     work.whole.chosen = chosen;
     bool ok = ev_coding_check_pass(&plan->base, &rows->lengths, pass, chosen, error) &&
               ev_parallel_for(parts, run_part, &work, error);
-    for (size_t at = 0; ok && at < count; at++) {
-        pass->sums[at] = 0;
-        for (size_t part = 0; part < parts; part++) {
-            pass->sums[at] += work.sums[part * count + at];
-        }
+    if (ok && pass->sums) {
+        ev_part_sums_add(sums, 0, count, pass->sums);
     }
     ev_part_sums_return(rows, sums);
     return ok;

@@ -51,8 +51,8 @@ typedef struct parted_pass {
     const ev_coding_rows *rows;
     const ev_coding_pass *pass;
     uint16_t *chosen; /* for a pass that only chooses */
-    size_t part_rows, parts;
-    double *sums; /* of each part in turn */
+    size_t part_rows;
+    ev_part_sums *sums;
 } parted_pass;
 
 typedef struct part_memory {
@@ -172,10 +172,7 @@ static bool run_part(void *context, size_t part, ev_error *error) {
     const ev_coding_plan *plan = work->plan;
     const ev_coding_pass *pass = work->pass;
     ev_coding_range range = ev_coding_part_of(pass->range, part * work->part_rows, work->part_rows);
-    double *sums = pass->sums ? work->sums + part * plan->sums.count : NULL;
-    if (sums) {
-        memset(sums, 0, plan->sums.count * sizeof *sums);
-    }
+    double *sums = pass->sums ? ev_part_sums_begin(work->sums, part) : NULL;
     part_memory memory = {.block = {.choose = !pass->candidates && !plan->kept,
                                     .expect = !work->chosen,
                                     .share_factors = pass->candidates != NULL,
@@ -204,24 +201,15 @@ static bool run_part(void *context, size_t part, ev_error *error) {
     return ok;
 }
 
-static void add_parts(const parted_pass *work, size_t first, size_t count) {
-    double *sums = work->pass->sums + first;
-    memset(sums, 0, count * sizeof *sums);
-    for (size_t part = 0; part < work->parts; part++) {
-        const double *own = work->sums + part * work->plan->sums.count + first;
-        for (size_t at = 0; at < count; at++) {
-            sums[at] += own[at];
-        }
-    }
-}
-
 static bool add_parts_of_cause(void *context, size_t cause, ev_error *error) {
     (void)error;
     const parted_pass *work = context;
     const ev_coding_plan *plan = work->plan;
-    add_parts(work, plan->sums.cross + cause * plan->dimensions, plan->dimensions);
-    add_parts(work, plan->sums.second + cause * plan->causes, cause + 1);
-    double *second = work->pass->sums + plan->sums.second;
+    double *totals = work->pass->sums;
+    size_t dimensions = plan->dimensions;
+    ev_part_sums_add(work->sums, plan->sums.cross + cause * dimensions, dimensions, totals);
+    ev_part_sums_add(work->sums, plan->sums.second + cause * plan->causes, cause + 1, totals);
+    double *second = totals + plan->sums.second;
     for (size_t other = 0; other < cause; other++) {
         second[other * plan->causes + cause] = second[cause * plan->causes + other];
     }
@@ -235,19 +223,17 @@ static bool run_pass(parted_pass work, ev_error *error) {
         return false;
     }
     work.part_rows = ev_coding_part_rows(plan, pass, EV_CODING_BLOCK_ROWS);
-    work.parts = (pass->range.count + work.part_rows - 1) / work.part_rows;
-    ev_part_sums *sums =
-        ev_part_sums_borrow(work.rows, pass->sums ? work.parts * plan->sums.count : 0, error);
-    if (!sums) {
+    size_t parts = (pass->range.count + work.part_rows - 1) / work.part_rows;
+    work.sums = ev_part_sums_borrow(work.rows, parts, pass->sums ? plan->sums.count : 0, error);
+    if (!work.sums) {
         return false;
     }
-    work.sums = sums->values;
-    bool ok = ev_parallel_for(work.parts, run_part, &work, error);
+    bool ok = ev_parallel_for(parts, run_part, &work, error);
     if (ok && pass->sums) {
-        add_parts(&work, 0, plan->sums.cross);
+        ev_part_sums_add(work.sums, 0, plan->sums.cross, pass->sums);
         ok = ev_parallel_for(plan->causes, add_parts_of_cause, &work, error);
     }
-    ev_part_sums_return(work.rows, sums);
+    ev_part_sums_return(work.rows, work.sums);
     return ok;
 }
 
