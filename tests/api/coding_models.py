@@ -42,12 +42,6 @@ def as_rows(cells):
     return [{f"p{i}": cell for i, cell in enumerate(row)} for row in cells]
 
 
-def bars(side, height=10):
-    lines = [[i // side == k for i in range(side * side)] for k in range(side)]
-    lines += [[i % side == k for i in range(side * side)] for k in range(side)]
-    return [[height * lit for lit in line] for line in lines]
-
-
 def draw_bars(dictionary, count, pi=0.2, sigma=2, seed=1):
     """The codes, the clean rows and the noisy ones."""
     draw = random.Random(seed)

@@ -57,11 +57,11 @@ def planted_rows(
     return clean + random.normal(0, sigma, clean.shape)
 
 
-def matrix_csv(cells: Array) -> bytes:
+def matrix_csv(cells: Array, number_format: str = "%.6g") -> bytes:
     """NaN is a missing cell."""
     text = io.BytesIO()
     header = ",".join(f"x{i}" for i in range(cells.shape[1]))
-    np.savetxt(text, cells, "%.6g", ",", header=header, comments="")
+    np.savetxt(text, cells, number_format, ",", header=header, comments="")
     return text.getvalue().replace(b"nan", b"")
 
 

@@ -8,10 +8,11 @@ import functools
 import gzip
 
 import pytest
-from coding_models import as_rows, bars, draw_bars
+from coding_models import as_rows, draw_bars
 from events import history
 from harness import Daemon
 from openapi import OPERATIONS, SCHEMAS, Conforming, resolved, validate
+from planted import bars
 from table_files import to_arff, to_json_lines, to_xlsx
 from tables import ENDLESS, QUICK, bands, to_csv, without
 
@@ -171,7 +172,7 @@ def clusterings(client):
 
 
 def codings(client):
-    rows = as_rows(draw_bars(bars(2), 40)[2])
+    rows = as_rows(draw_bars(bars(2).tolist(), 40)[2])
     for kind in (
         {"prior": "spike_and_slab", "inference": "evolution", "shape": "2x2"},
         {"prior": "laplace"},

@@ -8,7 +8,8 @@ from array import array
 from statistics import fmean
 
 import pytest
-from coding_models import as_rows, bars, document, draw_bars, names_of, posterior
+from coding_models import as_rows, document, draw_bars, names_of, posterior
+from planted import bars
 from pytest import approx
 from tables import from_csv, to_csv
 
@@ -21,7 +22,7 @@ ROWS_OF_FOUR = [
     [None, None, None, 1.2, None],
     [None] * 5,
 ]
-BARS = bars(4)
+BARS = bars(4).tolist()
 KINDS = [
     {"prior": prior, "inference": inference}
     for prior in ("bernoulli", "spike_and_slab")

@@ -6,7 +6,6 @@ evolvd finds out. The settings were chosen with --photograph astronaut. It print
 """
 
 import argparse
-import io
 import json
 import sys
 import tempfile
@@ -24,6 +23,7 @@ from sklearn.linear_model import orthogonal_mp_gram
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "api"))
 from harness import Daemon
+from planted import matrix_csv
 
 Matrix: TypeAlias = NDArray[np.float64]
 Reconstruct = Callable[[Matrix], Matrix]
@@ -48,10 +48,7 @@ def photograph(name: str) -> Matrix:
 
 
 def as_csv(rows: Matrix) -> bytes:
-    text = io.BytesIO()
-    header = ",".join(f"p{i}" for i in range(rows.shape[1]))
-    np.savetxt(text, rows, fmt="%.2f", delimiter=",", header=header, comments="")
-    return text.getvalue()
+    return matrix_csv(rows, "%.2f")
 
 
 def by_evolvd(daemon: Daemon, device: str, params: dict[str, Any]) -> Learn:

@@ -1,11 +1,12 @@
 """Sparse coding, from the form to its dictionary and predictions."""
 
-from coding_models import as_rows, bars, document, draw_bars
+from coding_models import as_rows, document, draw_bars
+from planted import bars
 from playwright.sync_api import expect
 from tables import to_csv
 from visitor import NARROW
 
-BARS = bars(4)
+BARS = bars(4).tolist()
 PIXELS = (
     "canvas => [...canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data]"
 )
