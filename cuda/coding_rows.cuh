@@ -41,20 +41,15 @@ inline bool upload_rows(ev_cuda_stream *stream, const ev_coding_matrix &matrix, 
     if (rows->lengths.observed) {
         return EV_FAIL(error, EV_ERR_INTERNAL, "rows with missing cells are coded on the CPU");
     }
-    size_t cells = matrix.rows * matrix.dimensions;
-    layout arrays;
-    auto values = arrays.add<float>(cells);
-    auto keys = arrays.add<uint64_t>(matrix.keys ? matrix.rows : 0);
-    if (!prepare(stream, 0, 0, error) || !allocate(stream, arrays.bytes, &rows->memory, error)) {
-        return false;
-    }
-    rows->values = values.in(rows->memory);
-    rows->keys = matrix.keys ? keys.in(rows->memory) : nullptr;
-    bool queued =
-        upload(stream, values.in(rows->memory), matrix.values, cells * sizeof(float), error) &&
-        (!matrix.keys ||
-         upload(stream, keys.in(rows->memory), matrix.keys, matrix.rows * sizeof(uint64_t), error));
-    return finish(stream, queued, error);
+    rows->values = matrix.values;
+    rows->keys = matrix.keys;
+    auto each_array = [&](auto visit) {
+        visit(rows->values, matrix.rows * matrix.dimensions);
+        if (matrix.keys) {
+            visit(rows->keys, matrix.rows);
+        }
+    };
+    return upload_arrays(stream, each_array, &rows->memory, error);
 }
 
 inline ev_coding_rows *rows_open(ev_stream *stream, const ev_coding_matrix *matrix,
