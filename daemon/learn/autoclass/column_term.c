@@ -29,8 +29,7 @@ static const double coarsest_chosen_error = 0.02;
 static const double coarsest_error = 0.1;
 
 static const double bulks_per_range = 20; /* any more, and the range is that of strays */
-static const double errors_per_bulk =
-    50; /* any fewer, and classes within it cannot be told apart */
+static const double errors_per_bulk = 50; /* any fewer, and its classes cannot be told apart */
 
 typedef struct survey {
     const ev_examples *examples;
@@ -111,8 +110,7 @@ static double typical_step(survey *seen, const ev_class_real *real) {
     return count ? fmax(widest, gaps[(count - 1) / 2]) : 0;
 }
 
-/* The share of the range that the middle nine tenths of the values cover, or 1 if they are equal.
- */
+/* The share of the range that the middle nine tenths of the values cover; 1 if they are equal. */
 static double bulk_of(const survey *seen, const ev_class_real *real) {
     size_t tail = seen->sampled / 20;
     double bulk = ev_class_encoded(real, seen->sample[seen->sampled - 1 - tail]) -

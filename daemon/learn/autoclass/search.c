@@ -156,8 +156,7 @@ static bool propose_one(void *context, size_t index, ev_error *error) {
 
 static bool begin_round(ev_class_search *search, bool hurry, ev_error *error) {
     search->batch_count = ev_min_size(hurry ? LEAST_BATCH : full_batch(search), tries_left(search));
-    /* A failure leaves some unmade, and the last round's tries are no longer the batch's to free.
-     */
+    /* A failure leaves some unmade, and the last round's tries are not the batch's to free. */
     memset((void *)search->batch, 0, sizeof search->batch);
     return ev_parallel_for(search->batch_count, propose_one, search, error);
 }
