@@ -212,30 +212,18 @@ bool stage_piece(void *context, size_t index, ev_error *) {
     return true;
 }
 
-bool copy_on_threads(void *to, const void *from, size_t bytes, ev_error *error) {
-    struct copy {
-        char *to;
-        const char *from;
-        size_t bytes;
-    } all{static_cast<char *>(to), static_cast<const char *>(from), bytes};
-    auto copy_piece = [](void *context, size_t index, ev_error *) {
-        const auto &whole = *static_cast<const copy *>(context);
-        size_t start = index * piece_bytes;
-        memcpy(whole.to + start, whole.from + start, ev_min_size(piece_bytes, whole.bytes - start));
-        return true;
-    };
-    return ev_parallel_for(groups_of(piece_bytes, bytes), copy_piece, &all, error);
-}
-
 bool stage(chunk &rows, ev_error *error) {
     size_t columns = rows.work->forest->signature->input_count;
-    return ev_parallel_for(columns * rows.pieces_per_column(), stage_piece, &rows, error) &&
-           (rows.work->first_tree == 0 ||
-            copy_on_threads(rows.sums, rows.outputs(), rows.sum_bytes(), error));
+    if (rows.work->first_tree > 0) {
+        ev_parallel_copy(rows.sums, rows.outputs(), rows.sum_bytes());
+    }
+    return ev_parallel_for(columns * rows.pieces_per_column(), stage_piece, &rows, error);
 }
 
-bool collect(const chunk &rows, ev_error *error) {
-    return rows.count == 0 || copy_on_threads(rows.outputs(), rows.sums, rows.sum_bytes(), error);
+void collect(const chunk &rows) {
+    if (rows.count > 0) {
+        ev_parallel_copy(rows.outputs(), rows.sums, rows.sum_bytes());
+    }
 }
 
 bool queue_trees(const walk &work, ev_cuda_stream *stream, const walked_rows &rows,
@@ -300,15 +288,21 @@ bool walk_rows(walk &work, const ev_gpu_prediction &prediction, double deadline,
         double *pinned = reinterpret_cast<double *>(stream->pinned) + turn % 2 * half;
         chunk next{&work,  &prediction, work.next_row, ev_min_size(stride, total - work.next_row),
                    stride, pinned,      pinned + cells};
-        ok = stage(next, error) && finish(stream, true, error) && queue_chunk(next, rows, error) &&
-             collect(before, error);
+        ok = stage(next, error) && finish(stream, true, error) && queue_chunk(next, rows, error);
+        if (ok) {
+            collect(before);
+        }
         before = next;
         work.next_row += next.count;
         if (ev_clock_seconds() > deadline) {
             break;
         }
     }
-    return finish(stream, ok, error) && collect(before, error);
+    if (!finish(stream, ok, error)) {
+        return false;
+    }
+    collect(before);
+    return true;
 }
 
 bool advance(walk &work, ev_gpu_prediction &prediction, ev_error *error) {

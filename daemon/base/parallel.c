@@ -4,10 +4,15 @@
  * libuv's pool cannot do this job: its threads are the callers. */
 #include "evolvd/parallel.h"
 
+#include "evolvd/memory.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <uv.h>
+
+enum { COPY_PIECE_BYTES = 128 << 10 };
 
 typedef struct loop {
     ev_loop_body *body;
@@ -158,6 +163,28 @@ bool ev_parallel_for(size_t count, ev_loop_body *body, void *context, ev_error *
     withdraw(&work, outermost);
     inside_loop = !outermost;
     return !work.failed;
+}
+
+typedef struct copy {
+    char *to;
+    const char *from;
+    size_t bytes;
+} copy;
+
+static bool copy_piece(void *context, size_t index, ev_error *error) {
+    (void)error;
+    const copy *whole = context;
+    size_t start = index * COPY_PIECE_BYTES;
+    memcpy(whole->to + start, whole->from + start,
+           ev_min_size(COPY_PIECE_BYTES, whole->bytes - start));
+    return true;
+}
+
+void ev_parallel_copy(void *to, const void *from, size_t bytes) {
+    copy whole = {to, from, bytes};
+    size_t pieces = (bytes + COPY_PIECE_BYTES - 1) / COPY_PIECE_BYTES;
+    ev_error never_set;
+    (void)ev_parallel_for(pieces, copy_piece, &whole, &never_set);
 }
 
 size_t ev_parallel_threads(void) {

@@ -1,6 +1,7 @@
 #include "scoring/coding_plan.h"
 
 #include "evolvd/memory.h"
+#include "evolvd/parallel.h"
 #include "evolvd/random.h"
 
 #include <limits.h>
@@ -305,15 +306,16 @@ void ev_coding_begin_rows(const ev_coding_plan *plan, const ev_coding_lengths *l
 void ev_coding_pack(ev_coding_range range, size_t bytes, const void *by_row, void *packed) {
     size_t run = range.list ? 1 : range.count;
     for (size_t index = 0; index < range.count; index += run) {
-        memcpy((char *)packed + index * bytes,
-               (const char *)by_row + ev_coding_row_at(range, index) * bytes, run * bytes);
+        ev_parallel_copy((char *)packed + index * bytes,
+                         (const char *)by_row + ev_coding_row_at(range, index) * bytes,
+                         run * bytes);
     }
 }
 
 void ev_coding_unpack(ev_coding_range range, size_t bytes, const void *packed, void *by_row) {
     size_t run = range.list ? 1 : range.count;
     for (size_t index = 0; index < range.count; index += run) {
-        memcpy((char *)by_row + ev_coding_row_at(range, index) * bytes,
-               (const char *)packed + index * bytes, run * bytes);
+        ev_parallel_copy((char *)by_row + ev_coding_row_at(range, index) * bytes,
+                         (const char *)packed + index * bytes, run * bytes);
     }
 }

@@ -17,6 +17,9 @@ typedef bool ev_loop_body(void *context, size_t index, ev_error *error);
  * repeatable result, each index must write only its own outputs. */
 bool ev_parallel_for(size_t count, ev_loop_body *body, void *context, ev_error *error);
 
+/* memcpy, on several threads if there is much to copy: one alone is slower than a GPU's bus. */
+void ev_parallel_copy(void *to, const void *from, size_t bytes);
+
 /* How many threads loops may keep busy together: by default, the cores this process may use. */
 size_t ev_parallel_threads(void);
 void ev_parallel_set_threads(size_t threads);

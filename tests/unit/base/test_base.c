@@ -1,9 +1,11 @@
 #include "check.h"
+#include "must_allocate.h"
 
 #include "evolvd/json.h"
 #include "evolvd/parallel.h"
 #include "evolvd/random.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 TEST(an_error_quoting_bad_bytes_is_still_json) {
@@ -91,6 +93,23 @@ TEST(a_loop_reports_its_failure) {
     assert_string_equal(error.message, "nine");
 }
 
+TEST(a_copy_on_threads_takes_every_byte_and_no_more) {
+    const size_t sizes[] = {0, 1, (128 << 10) - 1, 128 << 10, (128 << 10) + 1, 1000003};
+    ev_parallel_set_threads(4);
+    for (size_t at = 0; at < EV_COUNT_OF(sizes); at++) {
+        unsigned char *from = must_allocate(sizes[at] + 1, 1);
+        unsigned char *to = must_allocate(sizes[at] + 1, 1);
+        for (size_t i = 0; i <= sizes[at]; i++) {
+            from[i] = (unsigned char)(1 + i % 251);
+        }
+        ev_parallel_copy(to, from, sizes[at]);
+        assert_memory_equal(to, from, sizes[at]);
+        assert_int_equal(to[sizes[at]], 0);
+        free(from);
+        free(to);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_error_quoting_bad_bytes_is_still_json),
@@ -100,6 +119,7 @@ int main(void) {
         cmocka_unit_test(a_typed_list_loses_its_blanks_and_empty_items),
         cmocka_unit_test(nested_loops_visit_each_index_once),
         cmocka_unit_test(a_loop_reports_its_failure),
+        cmocka_unit_test(a_copy_on_threads_takes_every_byte_and_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
