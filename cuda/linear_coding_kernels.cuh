@@ -43,10 +43,11 @@ EV_INLINE unsigned ev_count_bits(uint32_t bits) { return __popc(bits); }
 // clang-format on
 
 /* Sums are added as integers, whose order does not matter. Codes have no bound, so a sum has two
- * words, of which the coarse one is seldom touched. The fine one takes 2^43 at most at a time. */
+ * words, of which the coarse one is seldom touched. The fine one takes 2^39 at most at a time,
+ * which leaves room for evolution's many additions from enough rows to fill the GPU. */
 constexpr float coarse_unit = 16;
-constexpr float fine_per_one = 1099511627776.0F; /* 2^40 */
-constexpr size_t most_additions = size_t{1} << 19U;
+constexpr float fine_per_one = 68719476736.0F; /* 2^36 */
+constexpr size_t most_additions = size_t{1} << 23U;
 
 struct ev_coding_sink {
     unsigned long long *fine, *coarse; /* laid out as the sums are; or null */

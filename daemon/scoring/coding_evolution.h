@@ -7,13 +7,15 @@
 #include "evolvd/random.h"
 #include "scoring/coding_tile.h"
 
+/* Its arrays lie outside it, so that a GPU can keep it in registers. */
 typedef struct ev_breeder {
     const ev_coding_plan *plan;
     const ev_tile *tile;
     unsigned lane;
     ev_random random;
     ev_coding_state *states;
-    float joint[EV_CODING_MAX_KEPT]; /* less the empty state's; -INFINITY for a free place */
+    float *joint;     /* less the empty state's; -INFINITY for a free place */
+    uint32_t *hashes; /* which spare most comparisons of whole states */
     unsigned worst;
 } ev_breeder;
 
@@ -136,16 +138,24 @@ EV_OUTLINE void ev_offer_state(ev_breeder *row, const ev_coding_state *state) {
     if (joint <= row->joint[row->worst]) {
         return;
     }
+    uint32_t hash = 1;
+    for (unsigned at = 0; at < solved.size; at++) {
+        hash = (hash + solved.cause[at]) * 0x9e3779b1U;
+    }
     for (unsigned at = 0; at < row->plan->kept; at++) {
-        if (row->joint[at] > -INFINITY && ev_states_equal(&row->states[at], state)) {
+        if (row->hashes[at] == hash && row->joint[at] > -INFINITY &&
+            ev_states_equal(&row->states[at], state)) {
             return;
         }
     }
     row->states[row->worst] = *state;
     row->joint[row->worst] = joint;
+    row->hashes[row->worst] = hash;
     row->worst = 0;
+    float least = row->joint[0];
     for (unsigned at = 1; at < row->plan->kept; at++) {
-        row->worst = row->joint[at] < row->joint[row->worst] ? at : row->worst;
+        row->worst = row->joint[at] < least ? at : row->worst;
+        least = row->joint[at] < least ? row->joint[at] : least;
     }
 }
 
@@ -154,6 +164,7 @@ EV_OUTLINE void ev_admit_states(ev_breeder *row) {
     const ev_coding_state empty = {{0}};
     for (unsigned at = 0; at < row->plan->kept; at++) {
         row->joint[at] = -INFINITY;
+        row->hashes[at] = 0;
     }
     for (unsigned at = 0; at < row->plan->kept; at++) {
         ev_coding_state state = empty;
@@ -282,12 +293,15 @@ EV_INLINE ev_floats *ev_kept_numbers(const ev_tile *tile, unsigned state) {
 
 EV_INLINE float ev_evolve_row(const ev_coding_plan *plan, const ev_tile *tile, unsigned lane) {
     float posterior[EV_CODING_MAX_KEPT];
+    float joint[EV_CODING_MAX_KEPT];
+    uint32_t hashes[EV_CODING_MAX_KEPT];
     ev_breeder row = {plan,
                       tile,
                       lane,
                       ev_random_stream(plan->seed, tile->key[lane]),
                       tile->states + lane * plan->kept,
-                      {0},
+                      joint,
+                      hashes,
                       0};
     ev_admit_states(&row);
     for (unsigned child = 0; child < plan->generations * plan->kept; child++) {

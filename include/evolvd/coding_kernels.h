@@ -9,6 +9,8 @@
 
 #include "evolvd/device.h"
 
+#include <stdalign.h>
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -73,9 +75,10 @@ typedef struct ev_coding_parameters {
     uint64_t seed, iteration;
 } ev_coding_parameters;
 
-/* A state of evolution: its causes, ascending, each plus 1, and then zeros. */
+/* A state of evolution: its causes, ascending, each plus 1, and then zeros. It is aligned so that
+ * a GPU's thread moves it in two loads. */
 typedef struct ev_coding_state {
-    uint16_t causes[EV_CODING_MAX_ACTIVE];
+    alignas(16) uint16_t causes[EV_CODING_MAX_ACTIVE];
 } ev_coding_state;
 
 /* The rows list[first] to list[first + count - 1], all different, or without a list the rows from
