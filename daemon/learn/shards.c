@@ -115,6 +115,14 @@ static void add_partial(ev_summand summand, void *values, const void *partial, s
     }
 }
 
+static bool sum_over_ranks(const ev_step *step, ev_summand summand, void *values, size_t count,
+                           ev_error *error) {
+    if (step->traffic && ev_step_ranks(step) > 1) {
+        *step->traffic += count * sizeof(uint64_t);
+    }
+    return !step->team || !step->team->sum || step->team->sum(summand, values, count, error);
+}
+
 bool ev_shards_sum(ev_shards *shards, const ev_step *step, ev_summand summand, void *values,
                    size_t count, ev_shard_body *body, void *context, ev_error *error) {
     ev_team alone = {.streams = step->stream, .stream_count = 1, .ranks = 1};
@@ -137,11 +145,11 @@ bool ev_shards_sum(ev_shards *shards, const ev_step *step, ev_summand summand, v
     if (ok) {
         note_speeds(shards, &work);
     }
-    return ok && (!team->sum || team->sum(summand, values, count, error));
+    return ok && sum_over_ranks(step, summand, values, count, error);
 }
 
 bool ev_step_merge(const ev_step *step, void *words, size_t count, ev_error *error) {
-    return !step->team || !step->team->sum || step->team->sum(EV_SUM_INTEGERS, words, count, error);
+    return sum_over_ranks(step, EV_SUM_INTEGERS, words, count, error);
 }
 
 bool ev_step_is_over(const ev_step *step, double began, bool *over, ev_error *error) {

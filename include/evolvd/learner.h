@@ -114,6 +114,7 @@ typedef struct ev_step {
     size_t tasks_to_follow; /* in its batch */
     double fraction;        /* out: of this task */
     bool done;              /* out */
+    uint64_t *traffic;      /* if not NULL, counts the bytes given to sums over ranks */
 } ev_step;
 
 /* Where the rows that measure a model came from. */

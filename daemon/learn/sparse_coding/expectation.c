@@ -215,11 +215,8 @@ static bool expect_dealt_groups(void *context, const ev_shard *shard, void *sums
                   ev_row_groups_part(&part->groups, shard->first, shard->count), sums, error);
 }
 
-static bool merge(ev_expectation *work, const ev_step *step, void *parts, size_t bytes,
-                  ev_error *error) {
-    size_t words = (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t);
-    work->at.costs.traffic_bytes += ev_step_ranks(step) > 1 ? words * sizeof(uint64_t) : 0;
-    return ev_step_merge(step, parts, words, error);
+static bool merge(const ev_step *step, void *parts, size_t bytes, ev_error *error) {
+    return ev_step_merge(step, parts, (bytes + sizeof(uint64_t) - 1) / sizeof(uint64_t), error);
 }
 
 /* Slices begin at whole blocks, and so their candidates at whole words. */
@@ -234,7 +231,7 @@ static bool group_all_rows(slice *part, const ev_step *step, ev_error *error) {
     memset(chosen, 0, bytes);
     bool ok =
         ev_shards_sum(&shards, step, EV_SUM_DOUBLES, &unused, 1, choose_in_order, part, error) &&
-        merge(work, step, chosen, bytes, error) &&
+        merge(step, chosen, bytes, error) &&
         ev_group_rows(&part->groups, work->chosen, candidates, part->range.first, part->range.count,
                       error);
     part->group_seconds[0] = ev_clock_seconds() - began;
@@ -260,7 +257,6 @@ static bool sum_slice(slice *part, const ev_step *step, double *sums, ev_error *
         slowest = fmax(slowest, part->group_seconds[i]);
     }
     work->at.costs.repartition_seconds += slowest;
-    work->at.costs.traffic_bytes += ev_step_ranks(step) > 1 ? sum_count(work) * sizeof *sums : 0;
     return ok;
 }
 
@@ -290,7 +286,7 @@ static bool add_slice(ev_expectation *work, ev_coding_range range, const ev_step
     double *sums = range.first == 0 ? work->sums : EV_NEW(double, count, error);
     begin_slice(work, range);
     bool ok = sums && sum_slice(&part, step, sums, error) &&
-              merge(work, step, work->evidence + range.first, range.count * sizeof(double), error);
+              merge(step, work->evidence + range.first, range.count * sizeof(double), error);
     if (range.first > 0) {
         for (size_t i = 0; ok && i < count; i++) {
             work->sums[i] += sums[i];
@@ -343,5 +339,5 @@ bool ev_expectation_gather(ev_expectation *work, const ev_step *step, ev_error *
         memset((char *)work->states + row * bytes, 0, work->elsewhere[row] ? bytes : 0);
     }
     work->scattered = false;
-    return merge(work, step, work->states, work->problem->rows * bytes, error);
+    return merge(step, work->states, work->problem->rows * bytes, error);
 }

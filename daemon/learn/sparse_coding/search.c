@@ -213,6 +213,7 @@ bool ev_coding_search_step(void *state, ev_step *step, ev_error *error) {
     } processes = {step->stream->cuda != NULL, step->hurry};
     bool ok = ev_step_merge(step, &processes, 2, error);
     ev_step agreed = *step;
+    agreed.traffic = &search->expectation.at.costs.traffic_bytes;
     agreed.hurry = processes.hurried > 0;
     /* Processes may differ in this, since the first whose time is up ends the step for all. */
     agreed.seconds = fmax(step->seconds, search->gathering_seconds * (1 / most_gathering - 1));
@@ -224,7 +225,7 @@ bool ev_coding_search_step(void *state, ev_step *step, ev_error *error) {
     step->fraction = fraction_done(search);
     search->outcome.at.costs = search->expectation.at.costs;
     double worked_until = ev_clock_seconds();
-    ok = ok && (step->done || ev_expectation_gather(&search->expectation, step, error));
+    ok = ok && (step->done || ev_expectation_gather(&search->expectation, &agreed, error));
     search->gathering_seconds = ev_clock_seconds() - worked_until;
     return ok;
 }

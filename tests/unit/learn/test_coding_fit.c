@@ -81,23 +81,55 @@ TEST(ranks_change_a_fit_only_by_rounding_even_when_it_resumes_on_others) {
     assert_ranks_agree(fewer_blocks_than_ranks, kinds[3]);
 }
 
+/* The sums, the rows' evidence and the vote on ending the step. */
+static size_t words_of_every_iteration(void) {
+    return 2 + small.causes * (1 + small.dimensions + small.causes) + small.rows + 1;
+}
+
 TEST(repartitioning_changes_a_fit_only_by_rounding_and_global_adds_traffic) {
     const char *const kind = "'prior': 'spike_and_slab', 'candidates': 3, 'start': 'rows'";
     const char *const ways[] = {"static", "local", "global"};
     planted *table = plant(small);
     set_brief_params(table, kind, ways[0]);
     ev_coding_outcome alone = fit_on(table, (rank_plan){.ranks = 1});
-    size_t sums = 2 + small.causes * (1 + small.dimensions + small.causes);
     for (size_t way = 0; way < EV_COUNT_OF(ways); way++) {
         set_brief_params(table, kind, ways[way]);
         ev_coding_outcome shared = fit_on(table, (rank_plan){.ranks = 4});
-        size_t candidate_words = way == EV_REPARTITION_GLOBAL ? (3 * small.rows + 3) / 4 : 0;
+        /* Choosing is a pass, whose sum is one word. */
+        size_t candidate_words = way == EV_REPARTITION_GLOBAL ? 1 + (3 * small.rows + 3) / 4 : 0;
         assert_int_equal(shared.at.costs.traffic_bytes / shared.at.iterations,
-                         8 * (sums + small.rows + candidate_words));
+                         8 * (words_of_every_iteration() + candidate_words));
         assert_int_equal(shared.at.costs.repartition_seconds > 0, way > 0);
         assert_same_fit(table, shared, &alone);
     }
     ev_coding_run_clear(&alone.best);
+    planted_free(table);
+}
+
+static size_t words_beyond_every_iterations(planted *table, const char *kind) {
+    set_brief_params(table, kind, "static");
+    ev_coding_outcome shared = fit_on(table, (rank_plan){.ranks = 2});
+    ev_coding_run_clear(&shared.best);
+    return shared.at.costs.traffic_bytes / 8 - shared.at.iterations * words_of_every_iteration();
+}
+
+TEST(traffic_counts_missing_cells_and_expansions) {
+    planting gapped = small;
+    gapped.missing = 0.1;
+    planted *table = plant(gapped);
+    ev_coding_problem problem = {0};
+    ASSERT_OK(ev_coding_problem_open(&problem, &table->training, &error), error);
+    assert_true(problem.hole_count > 0);
+    /* Each of the two tries draws them once. */
+    assert_int_equal(words_beyond_every_iterations(table, "'prior': 'bernoulli'"),
+                     2 * problem.hole_count);
+    ev_coding_problem_clear(&problem);
+    planted_free(table);
+
+    table = plant(small);
+    /* Each try expands in the first 80% of its iterations, which is three. */
+    assert_int_equal(words_beyond_every_iterations(table, "'prior': 'laplace'"),
+                     2 * small.causes * (small.causes + 1) * 2 * 3);
     planted_free(table);
 }
 
@@ -211,6 +243,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(ranks_change_a_fit_only_by_rounding_even_when_it_resumes_on_others),
         cmocka_unit_test(repartitioning_changes_a_fit_only_by_rounding_and_global_adds_traffic),
+        cmocka_unit_test(traffic_counts_missing_cells_and_expansions),
         cmocka_unit_test(groups_are_kept_together_but_one_that_is_too_large_is_split),
         cmocka_unit_test(an_iteration_of_several_slices_is_saved_between_them),
         cmocka_unit_test(reopening_after_every_step_changes_no_bit),
