@@ -18,6 +18,7 @@ namespace {
 /* A row is one thread's long chain of dependent steps, so a chunk should fill the GPU. */
 constexpr size_t chunk_rows_per_multiprocessor = 1024;
 constexpr size_t chunks_in_memory = 32; /* leaves the rest to tables and other jobs */
+constexpr size_t most_pinned_bytes = size_t{64} << 20U; /* for rows; a stream never returns them */
 constexpr size_t most_shared_bytes = size_t{32} << 10U; /* more would leave too few warps */
 constexpr size_t block_threads = 256;
 
@@ -133,9 +134,12 @@ pass_layout lay_out(const ev_coding_plan &plan, const ev_coding_pass &pass, size
 /* Chunks are of even size, in whole warps. A row adds to a sum once for each state in evolution. */
 size_t chunk_rows(const ev_stream &stream, const ev_coding_plan &plan, const ev_coding_pass &pass) {
     constexpr size_t probe = least_slice_rows / 2;
-    size_t row_bytes = (lay_out(plan, pass, probe).bytes - lay_out(plan, pass, 0).bytes) / probe;
+    const pass_layout none = lay_out(plan, pass, 0);
+    const pass_layout some = lay_out(plan, pass, probe);
+    size_t row_bytes = (some.bytes - none.bytes) / probe;
+    size_t pinned_row_bytes = (some.mirrored - none.mirrored) / probe;
     size_t most = std::min({size_t{stream.device->memory_bytes} / chunks_in_memory / row_bytes,
-                            EV_CODING_PASS_BYTES / row_bytes,
+                            EV_CODING_PASS_BYTES / row_bytes, most_pinned_bytes / pinned_row_bytes,
                             chunk_rows_per_multiprocessor * size_t(stream.cuda->multiprocessors),
                             most_additions / (2 + plan.kept)});
     size_t count = ev_max_size(pass.range.count, 1);
