@@ -164,7 +164,6 @@ EV_OUTLINE void ev_admit_states(ev_breeder *row) {
     const ev_coding_state empty = {{0}};
     for (unsigned at = 0; at < row->plan->kept; at++) {
         row->joint[at] = -INFINITY;
-        row->hashes[at] = 0;
     }
     for (unsigned at = 0; at < row->plan->kept; at++) {
         ev_coding_state state = empty;
@@ -293,8 +292,8 @@ EV_INLINE ev_floats *ev_kept_numbers(const ev_tile *tile, unsigned state) {
 
 EV_INLINE float ev_evolve_row(const ev_coding_plan *plan, const ev_tile *tile, unsigned lane) {
     float posterior[EV_CODING_MAX_KEPT];
-    float joint[EV_CODING_MAX_KEPT];
-    uint32_t hashes[EV_CODING_MAX_KEPT];
+    float joint[EV_CODING_MAX_KEPT] = {0};
+    uint32_t hashes[EV_CODING_MAX_KEPT] = {0};
     ev_breeder row = {plan,
                       tile,
                       lane,
