@@ -18,7 +18,7 @@
 /* The launcher gets its three standard streams, and then a pipe that is never written. */
 enum { LIFELINE = 3, STREAMS = 4 };
 enum { POLL_MILLISECONDS = 20, LINE_BYTES = 4096, MOST_LOGGED_LINES = 100 };
-enum { MOST_GATHERED = 1 << 16 };
+enum { PIPE_BYTES = 1 << 16, MOST_GATHERED = PIPE_BYTES };
 
 /* By default mpirun gives its ranks a second between SIGTERM and SIGKILL. */
 static const double seconds_to_end = 1.5;
@@ -136,10 +136,15 @@ static void note_line(ev_launcher *launcher, const char *line) {
     }
 }
 
+/* `moved` is what read or write has just returned. */
+static bool is_closed(ssize_t moved) {
+    return moved == 0 || (moved < 0 && errno != EAGAIN && errno != EINTR);
+}
+
 static void read_errors(ev_launcher *launcher) {
     char piece[LINE_BYTES];
     ssize_t size = read(launcher->pipes[STDERR_FILENO], piece, sizeof piece);
-    if (size == 0 || (size < 0 && errno != EAGAIN && errno != EINTR)) {
+    if (is_closed(size)) {
         close_pipe(&launcher->pipes[STDERR_FILENO]);
         piece[0] = '\n';
         size = 1;
@@ -171,11 +176,20 @@ static bool has_ended(const ev_launcher *launcher) {
            ended.si_pid != 0;
 }
 
+static void discard_output(ev_launcher *launcher) {
+    char piece[PIPE_BYTES];
+    if (is_closed(read(launcher->pipes[STDOUT_FILENO], piece, sizeof piece))) {
+        close_pipe(&launcher->pipes[STDOUT_FILENO]);
+    }
+}
+
+/* srun does not end while its output is full, and if it is killed, its nodes stay allocated. */
 static void await_end(ev_launcher *launcher) {
     double deadline = ev_clock_seconds() + seconds_to_end;
     while ((!has_ended(launcher) || launcher->pipes[STDERR_FILENO] >= 0) &&
            ev_clock_seconds() < deadline) {
-        await(launcher, (struct pollfd){.fd = -1});
+        await(launcher, (struct pollfd){.fd = launcher->pipes[STDOUT_FILENO], .events = POLLIN});
+        discard_output(launcher);
     }
 }
 
@@ -195,7 +209,7 @@ static bool transfer(ev_launcher *launcher, int stream, char *bytes, size_t size
         if (moved > 0) {
             bytes += moved;
             size -= (size_t)moved;
-        } else if (moved == 0 || (errno != EAGAIN && errno != EINTR) || has_ended(launcher)) {
+        } else if (is_closed(moved) || has_ended(launcher)) {
             note_loss(launcher);
         } else if (launcher->interrupt.is_due(launcher->interrupt.context)) {
             ev_error_set(&launcher->failure, EV_ERR_UNAVAILABLE, "the ranks were stopped");

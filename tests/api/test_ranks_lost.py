@@ -143,6 +143,18 @@ def test_a_launcher_gets_the_operators_hosts_and_can_be_cancelled_while_it_waits
     until(lambda: not process.exists(), seconds=20)
 
 
+def test_a_launcher_with_output_left_to_pass_on_can_end_in_good_order(launch, tmp_path):
+    """srun gives its nodes back only once it has written all that its ranks did."""
+    on_sigterm = f"head -c 1000000 /dev/zero && touch {tmp_path}/released; exit"
+    script = f"trap '{on_sigterm}' TERM; echo ready >&2; sleep 1000 2>&- & wait"
+    (tmp_path / "launcher").write_text(script)
+    daemon = launch("--mpi-launcher", f"sh {tmp_path}/launcher {{ranks}}", "--mpi-worker", "w")
+    job = daemon.submit(**request_for(daemon, "forest", ranks=2))
+    until(lambda: "launcher: ready" in daemon.log())
+    daemon.post(f"/jobs/{job}/cancel")
+    until((tmp_path / "released").exists, seconds=20)
+
+
 def test_ranks_are_refused_where_mpi_is_not_set_up(launch, tmp_path):
     class Alone(Daemon):
         binary = tmp_path / "evolvd"
