@@ -152,9 +152,9 @@ bool ev_ranks_may_retry(const ev_sched *sched, ev_job *job, ev_error *error) {
     if (!lost || sched->stopping) {
         return lost;
     }
-    /* Ranks that never started are more likely to be set up wrongly than to be unlucky. */
+    /* MPI's start fails by chance now and then. If it does so twice, it is set up wrongly. */
     bool has_run = job->progress.tasks_total > 0;
-    if (has_run && ++job->rank_losses < sched->settings.max_attempts) {
+    if (++job->rank_losses < sched->settings.max_attempts && (has_run || job->rank_losses == 1)) {
         ev_log("warning", "job %s lost its ranks, and will resume: %s", job->id.text,
                error->message);
         return true;

@@ -12,6 +12,7 @@ from ranks import FAULTY_WORKER, WORKER, fitted, needs_mpi, processes_of, reques
 
 ISOLATE = "unshare --map-root-user --net --mount"
 TWO_HOSTS = f"{ISOLATE} {Path(__file__).with_name('two_hosts.sh')} {{ranks}}"
+MPIRUN = 'mpirun --allow-run-as-root --oversubscribe -n "$@"'
 
 
 def stalled(daemon, name, **fields):
@@ -103,26 +104,32 @@ def test_a_fatal_gpu_error_gets_new_ranks_once(launch_faulty):
 
 
 @pytest.mark.parametrize(
-    ("script", "words"),
+    ("script", "words", "starts"),
     [
         (
             "echo 'no route to host' >&2; exit 1",
             "did not start: the launcher ended, saying: no route",
+            2,
         ),
-        ("echo 'Welcome to our cluster, and its long banner'; cat >/dev/null", "Welcome to our"),
+        ("echo 'Welcome to our cluster, and its long banner'; cat >/dev/null", "Welcome to our", 1),
     ],
 )
-def test_a_launcher_that_fails_is_quoted(launch, tmp_path, script, words):
+def test_a_launcher_that_fails_is_quoted(launch, tmp_path, script, words, starts):
     (tmp_path / "launcher").write_text(script)
     daemon = launch("--mpi-launcher", f"sh {tmp_path}/launcher {{ranks}}", "--mpi-worker", "w")
     error = daemon.wait(daemon.submit(**request_for(daemon, "forest", ranks=2)))["error"]
     assert error["code"] == "device_unavailable" and words in error["message"]
+    assert daemon.log().count("starts 2 ranks") == starts
 
 
 @needs_mpi
-def test_a_launcher_may_pass_on_whole_lines_only(daemon, launch, tmp_path):
-    mpirun = 'mpirun --allow-run-as-root --oversubscribe -n "$@"'
-    (tmp_path / "launcher").write_text(f"{mpirun} | grep --text --line-buffered ''")
+@pytest.mark.parametrize(
+    "script",
+    [f"{MPIRUN} | grep --text --line-buffered ''", f'mkdir "$0.tried" || {MPIRUN}'],
+    ids=["passes on whole lines only", "fails the first time"],
+)
+def test_a_job_gets_by_with_a_launcher_that(daemon, launch, tmp_path, script):
+    (tmp_path / "launcher").write_text(script)
     flags = ("--mpi-launcher", f"sh {tmp_path}/launcher {{ranks}}")
     cluster = launch(*flags, env={"LC_ALL": "C"})
     job = cluster.succeed(cluster.submit(**request_for(cluster, "forest", ranks=2)), seconds=60)
