@@ -301,6 +301,15 @@ bool queue_sums(const running_pass &run, const chunk &rows, const float *cells, 
                   sums);
 }
 
+/* The last warp's threads past the last row read products too, which cuBLAS has not written. */
+bool zero_spare_products(const running_pass &run, const chunk &rows) {
+    size_t spare = groups_of(warp_lanes, rows.rows) * warp_lanes - rows.rows;
+    return !spare ||
+           EV_CUDA(cudaMemset2DAsync(rows.products + rows.rows, rows.stride * sizeof(float), 0,
+                                     spare * sizeof(float), run.plan.causes, run.stream->handle),
+                   run.error);
+}
+
 bool queue_chunk(const running_pass &run, ev_coding_range range, bool first, bool last) {
     const ev_coding_plan &plan = run.plan;
     const ev_coding_pass &pass = run.pass;
@@ -318,6 +327,7 @@ bool queue_chunk(const running_pass &run, ev_coding_range range, bool first, boo
     return multiply(run.stream, {plan.causes, range.count, dimensions, true},
                     {plan.dictionary, dimensions}, {cells, dimensions},
                     {rows.products, rows.stride}, run.error) &&
+           zero_spare_products(run, rows) &&
            (!pass.sums || zero(run.stream, rows.sink.fine,
                                2 * plan.sums.count * sizeof *rows.sink.fine, run.error)) &&
            send_inputs(run, range, &rows) && queue_rows(run, rows) &&
