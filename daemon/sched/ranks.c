@@ -155,8 +155,8 @@ bool ev_ranks_may_retry(const ev_sched *sched, ev_job *job, ev_error *error) {
     /* MPI's start fails by chance now and then. If it does so twice, it is set up wrongly. */
     bool has_run = job->progress.tasks_total > 0;
     if (++job->rank_losses < sched->settings.max_attempts && (has_run || job->rank_losses == 1)) {
-        ev_log("warning", "job %s lost its ranks, and will resume: %s", job->id.text,
-               error->message);
+        ev_log("warning", "job %s lost its ranks, and will %s: %s", job->id.text,
+               has_run ? "resume" : "start again", error->message);
         return true;
     }
     if (has_run) {
